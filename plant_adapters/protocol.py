@@ -34,6 +34,8 @@ class Channel:
     tolerance: float | None = None
     """The RMS, over a second, within which it counts as held. Unset, a channel with a limit or no
     weight is not judged, and any other gets its scale, or half that on a plant with no limits."""
+    wraps: bool = False
+    """It is an angle in radians, so whole turns make no difference."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class PlantSpec:
     """Why this config may never be armed, and what to change."""
     time_limit_s: float | None = None
     """Set where the plant ends every trial that has lasted this long."""
+    positions_only: bool = False
+    """No channel is the rate of another, so one sample is not the whole state."""
 
     def __post_init__(self) -> None:
         # These names become folders and telemetry columns.

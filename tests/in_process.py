@@ -4,7 +4,7 @@ import asyncio
 
 import numpy as np
 
-from controller.cli.wiring import build
+from controller.app.wiring import build
 from controller.config import parse_config
 from controller.runtime.loop import ControlLoop
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from controller.runtime.loop import ControlLoop
 from plant_adapters.protocol import Phase, Sample
-from plant_adapters.pursuit_spec import pursuit_spec
+from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import relative
 from sim.pursuit_match import Match, Scenario
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from controller.learning.default import HDP, KIND
+from controller.learning.quadratic.kinds import HDP, KIND
 from plant_adapters.protocol import Phase, Sample
-from plant_adapters.pursuit_spec import pursuit_spec
+from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import relative
 from sim.pursuit_match import Match, Scenario
 

@@ -10,9 +10,9 @@ from importlib.metadata import version
 from typing import Any
 
 from controller.cli import bench_options, options
-from controller.cli.bench_cells import Cell, details_of, make_cell, run_cells, table_of
-from controller.lab.learning_run import Goal
-from controller.lab.run_statistics import for_reading, summarise
+from controller.lab.bench.cells import Cell, details_of, make_cell, run_cells, table_of
+from controller.lab.bench.learning_run import Goal
+from controller.lab.bench.run_statistics import for_reading, summarise
 from controller.lab.tables import Row, as_text, without_nan
 from plant_adapters.errors import InputError
 
@@ -63,7 +63,7 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.trial_ticks, arguments.most_trials, arguments.later_ticks, arguments.frozen_starts
     )
     labels, cells = zip(*_cells(arguments), strict=True)
-    plots = bench_options.prepare_plots("controller.lab.bench_plots", arguments.output)
+    plots = bench_options.prepare_plots("controller.lab.bench.plots", arguments.output)
     results = run_cells(bench_options.sweep_of(arguments), cells, seeds, goal)
 
     rows = [

@@ -7,9 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from controller.app.extras import import_with_extra
 from controller.cli import options
-from controller.cli.extras import import_with_extra
-from controller.lab.sweep import Sweep
+from controller.lab.bench.sweep import Sweep
 from controller.storage.state_dir import user_state_root
 from plant_adapters.errors import AdhdpError, InputError
 

@@ -12,17 +12,23 @@ from typing import Any, cast
 
 import numpy as np
 
+from controller.app.wiring import build
 from controller.cli import bench_options, options
-from controller.cli.bench_cells import Cell, details_of, make_cell, run_cells
-from controller.cli.wiring import build
 from controller.config import parse_config
-from controller.lab.learning_run import Goal
-from controller.lab.paper_table import CRITICS, for_reading, summarise_trials
-from controller.lab.paper_traces import FIGURES, SHOWN_STEPS, Trace, summarise_traces, trace_a_fall
-from controller.lab.sweep import Sweep
+from controller.lab.bench.cells import Cell, details_of, make_cell, run_cells
+from controller.lab.bench.learning_run import Goal
+from controller.lab.bench.sweep import Sweep
+from controller.lab.papers.paper_table import CRITICS, for_reading, summarise_trials
+from controller.lab.papers.paper_traces import (
+    FIGURES,
+    SHOWN_STEPS,
+    Trace,
+    summarise_traces,
+    trace_a_fall,
+)
 from controller.lab.tables import Row, as_text, without_nan
-from controller.learning.paper import PaperAdhdp
-from controller.learning.paper_settings import PaperSettings
+from controller.learning.liu_zhang.learner import PaperAdhdp
+from controller.learning.liu_zhang.settings import PaperSettings
 from plant_adapters.errors import InputError
 
 FORMAT_VERSION = 1
@@ -55,7 +61,7 @@ def execute(arguments: argparse.Namespace) -> int:
             f"--set {key}: the paper's experiments fix that key. To choose it, run "
             "`adhdp bench --learners adhdp-paper --plants paper` with your --set."
         )
-    plots = bench_options.prepare_plots("controller.lab.paper_plots", arguments.output)
+    plots = bench_options.prepare_plots("controller.lab.papers.paper_plots", arguments.output)
     sweep = bench_options.sweep_of(arguments)
     goal = Goal(arguments.trial_ticks, arguments.most_trials)
 

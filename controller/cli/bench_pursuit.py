@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from controller.cli import bench_options
-from controller.lab.pursuit_experiments import (
+from controller.lab.papers.pursuit_experiments import (
     HEADLINE,
     HEADLINE_RATE,
     TIME_STEPS_S,
@@ -20,10 +20,10 @@ from controller.lab.pursuit_experiments import (
     search_rates,
     two_state_chain,
 )
-from controller.lab.pursuit_scenes import Scene, fly_scenes
-from controller.lab.random_states import Draw
+from controller.lab.papers.pursuit_scenes import Scene, fly_scenes
+from controller.lab.papers.random_states import Draw
 from controller.lab.tables import Row, as_text, without_nan
-from controller.learning.advantage_rules import RULES
+from controller.learning.harmon.rules import RULES
 from sim.pursuit import Game
 
 EXPERIMENTS = ("1", "2", "3", "B")
@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    plots = bench_options.prepare_plots("controller.lab.pursuit_plots", arguments.output)
+    plots = bench_options.prepare_plots("controller.lab.papers.pursuit_plots", arguments.output)
     seeds, sweep = bench_options.seeds_of(arguments), bench_options.sweep_of(arguments)
     plan = Plan(list(dict.fromkeys(arguments.learners)), seeds, arguments.draw, sweep)
     method = {key: vars(arguments)[key] for key in ("draw", "steps", "short_steps")}

@@ -12,17 +12,17 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
+from controller.app.plant_rate import at_own_rate
+from controller.app.wiring import try_building
 from controller.cli import options
-from controller.cli.console import ERASE_LINE, NO_WRAP, WRAP
-from controller.cli.plant_rate import at_own_rate
-from controller.cli.wiring import try_building
 from controller.config import load_config
+from controller.terminal.console import ERASE_LINE, NO_WRAP, WRAP
 from plant_adapters.checks import Checks, Finding, Verdict
 
 # The `Checks` of each plant kind that has any. They are imported only when asked for.
 CHECKS = {
-    "serial": "plant_adapters.serial_checks:CHECKS",
-    "mqtt": "plant_adapters.mqtt_pursuit.checks:CHECKS",
+    "serial": "plant_adapters.cart.serial_checks:CHECKS",
+    "mqtt": "plant_adapters.pursuit.checks:CHECKS",
 }
 REDRAW_S = 0.1
 

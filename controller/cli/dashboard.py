@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from controller.app.extras import import_with_extra
 from controller.cli import options, remote, stop
-from controller.cli.extras import import_with_extra
 from controller.lab.dashboard.watch import Watch
 from plant_adapters.errors import InputError
 

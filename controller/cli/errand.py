@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Callable
 
+from controller.app.assembly import assemble
+from controller.app.run_options import RunOptions
 from controller.cli import options
-from controller.cli.assembly import assemble
-from controller.cli.run_options import RunOptions
 from controller.config import load_config
 from controller.runtime.event_loop import run_precisely
 from plant_adapters.cart.moves import Move

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from controller.cli import eval_pursuit, options, sources, stored_config
-from controller.cli.wiring import build
+from controller.app import sources, stored_config
+from controller.app.wiring import build
+from controller.cli import eval_pursuit, options
 from controller.lab.evaluate import Score, pooled_rms, score_one_start
 from controller.runtime.progress import TIME_TOLERANCE_S
-from plant_adapters.mqtt_pursuit.settings import MqttSettings
+from plant_adapters.pursuit.settings import MqttSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from controller.lab.pursuit_score import probe_gains, score_players
+from controller.lab.papers.pursuit_score import probe_gains, score_players
 from controller.learning.protocol import Converging, Learner
 from plant_adapters.errors import InputError
-from plant_adapters.mqtt_pursuit.settings import MqttSettings
 from plant_adapters.protocol import PlantSpec
+from plant_adapters.pursuit.settings import MqttSettings
 from plant_adapters.settings import Settings
 from sim.pursuit import DISCOUNT_PER_SECOND
 

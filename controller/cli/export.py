@@ -6,7 +6,8 @@ import math
 import re
 from pathlib import Path
 
-from controller.cli import options, sources
+from controller.app import sources
+from controller.cli import options
 from plant_adapters.errors import InputError
 
 FORMATS = {

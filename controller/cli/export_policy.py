@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.cli import stored_config
+from controller.app import stored_config
 from controller.lab.export.policy_c import c_header
 from controller.lab.export.policy_document import environment_notes, policy_document, rig_notes
 from controller.lab.output import output_file
@@ -16,7 +16,7 @@ from controller.learning.policy import Exportable
 from plant_adapters.cart.calibration import Calibration, load_calibration
 from plant_adapters.cart.plant import Cart
 from plant_adapters.errors import InputError
-from plant_adapters.gymnasium_env import GymnasiumSettings
+from plant_adapters.gymnasium.plant import GymnasiumSettings
 from plant_adapters.protocol import PlantSpec
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from controller.cli.sources import only_source
+from controller.app.sources import only_source
 from controller.lab.tables import as_text
 from controller.storage.telemetry_reader import list_runs, open_run, run_names
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from controller.cli.sources import only_source
+from controller.app.sources import only_source
 from controller.lab.export.telemetry_csv import write_csv
 from controller.lab.output import output_file
 from controller.storage.segment_reader import Row

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.cli import sources
-from controller.cli.extras import import_with_extra
-from controller.cli.wiring import build
+from controller.app import sources
+from controller.app.extras import import_with_extra
+from controller.app.wiring import build
 from controller.config import load_config
 from controller.lab.identify import summary
 from controller.lab.identify.csv_log import read_csv

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from controller.config import DEFAULT_KINDS, CommonSettings, Table, installed_kinds, load_kind
-from plant_adapters.serial_cart import describe_ports
+from plant_adapters.cart.serial_cart import describe_ports
 
 SIMULATED = ("paper", "sensorsini", "pendule-pi", "stepper")
 PRESETS: dict[str, Table] = {

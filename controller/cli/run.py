@@ -6,10 +6,10 @@ import logging
 import math
 from typing import Any
 
+from controller.app.assembly import assemble
+from controller.app.plant_rate import at_rate, at_stored_rate, plant_sets_rate
+from controller.app.run_options import RunOptions
 from controller.cli import options
-from controller.cli.assembly import assemble
-from controller.cli.plant_rate import at_rate, at_stored_rate, plant_sets_rate
-from controller.cli.run_options import RunOptions
 from controller.config import Config, load_config
 from controller.learning.protocol import Converging
 from controller.runtime.event_loop import run_precisely

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from controller.cli.console import Console
 from controller.cli.options import add_seed_option
 from controller.runtime.realtime import prepare_for_real_time
+from controller.terminal.console import Console
 from plant_adapters.errors import AdhdpError, InputError
 from sim.mqtt.access import NO_INLINE_PASSWORD, Access, AccessError
 from sim.mqtt.session import RefusedError

@@ -6,6 +6,7 @@ from itertools import islice, repeat
 
 import numpy as np
 
+from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, cartpole_channels
 from plant_adapters.cart.connection import Connection
 from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.faults import (
@@ -23,7 +24,6 @@ from plant_adapters.cart.progress import ProgressWatch
 from plant_adapters.cart.resets import Activity, Resets
 from plant_adapters.cart.sensor_log import SensorLog
 from plant_adapters.cart.settings import CartSettings
-from plant_adapters.cartpole_channels import ANGLE_LIMIT_RAD, cartpole_channels
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel
 from plant_adapters.protocol import Action, Phase, PlantContext, PlantSpec, Sample, Vector

@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from controller.config import load_kind
-from controller.lab.pursuit_score import probe_gains, score_players
+from controller.lab.papers.pursuit_score import probe_gains, score_players
 from sim.pursuit import DISCOUNT_PER_SECOND
 from sim.pursuit_match import Scenario
 from tests.in_process import run

@@ -17,11 +17,11 @@ import os
 import gymnasium
 import numpy as np
 
+from controller.app.wiring import build
 from controller.cli import bench_options
-from controller.cli.wiring import build
 from controller.config import parse_config
+from controller.lab.bench.learning_run import Goal, measure
 from controller.lab.evaluate import score_one_start
-from controller.lab.learning_run import Goal, measure
 from controller.lab.tables import as_text
 from controller.learning.protocol import Appraisal
 from controller.learning.stateful import Stateful

@@ -10,10 +10,10 @@ import shlex
 import sys
 
 from controller.cli import bench_options
-from controller.cli.bench_cells import Job, make_cell, run_cells, run_job
 from controller.cli.init import SIMULATED
-from controller.lab.learning_run import Goal
-from controller.lab.run_statistics import figure, for_reading, summarise
+from controller.lab.bench.cells import Job, make_cell, run_cells, run_job
+from controller.lab.bench.learning_run import Goal
+from controller.lab.bench.run_statistics import figure, for_reading, summarise
 from controller.lab.tables import as_text
 from plant_adapters.errors import AdhdpError
 from sim.cartpole import CartPole

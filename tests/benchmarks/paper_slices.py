@@ -8,8 +8,8 @@ import time
 import numpy as np
 
 from controller.learning.conformance import BALANCING
-from controller.learning.paper import PaperAdhdp
-from controller.learning.paper_settings import PaperSettings
+from controller.learning.liu_zhang.learner import PaperAdhdp
+from controller.learning.liu_zhang.settings import PaperSettings
 from plant_adapters.protocol import Phase, Sample
 
 

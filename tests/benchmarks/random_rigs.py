@@ -3,7 +3,7 @@
 import math
 import random
 
-from plant_adapters.cartpole_channels import ANGLE_LIMIT_RAD
+from plant_adapters.cart.channels import ANGLE_LIMIT_RAD
 from sim.rig_parameters import PRESETS, RIGID_BELT_HZ
 
 VARIED = (

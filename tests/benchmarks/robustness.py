@@ -8,14 +8,14 @@ import itertools
 
 import numpy as np
 
-from controller.cli.bench_cells import make_cell
+from controller.app.wiring import build
 from controller.cli.init import SIMULATED
-from controller.cli.wiring import build
 from controller.config import parse_config
-from controller.lab.learning_run import Goal, measure
+from controller.lab.bench.cells import make_cell
+from controller.lab.bench.learning_run import Goal, measure
 from controller.lab.tables import as_text
-from controller.learning.cost import EFFORT_WEIGHT
-from plant_adapters.cartpole_channels import cartpole_channels
+from controller.learning.quadratic.cost import EFFORT_WEIGHT
+from plant_adapters.cart.channels import cartpole_channels
 from sim.rig_parameters import PRESETS
 from tests.wild_samples import PERIOD_S, WILD, Corruption, Pursuit, corrupt
 

@@ -14,7 +14,7 @@ DIALECTS = ("native", "sensorsini")
 FAST_M_S = 0.35
 ROCKING_S = 1.0
 PATIENCE_S = 90
-CAN_KEEP_TIME = not subprocess.run(["chrt", "--fifo", "60", "true"], capture_output=True).returncode
+CANTIME = not subprocess.run(["chrt", "--fifo", "60", "true"], capture_output=True).returncode
 
 
 class Run:
@@ -25,7 +25,7 @@ class Run:
         self.state_dir = rig.folder / "state"
         # At normal priority a busy machine stalls the controller. A slower tick gives the native
         # watchdog more patience, but not the guardian.
-        rate_hz = 50 if CAN_KEEP_TIME or "dialect" in rig.plant else 25
+        rate_hz = 50 if CANTIME or "dialect" in rig.plant else 25
         usual = {"reset": "swing-up", "learner": {"kind": "lqr"}, "loop": {"rate_hz": rate_hz}}
         config = usual | config
         self._command = [ADHDP, "run", rig.config(**config), "--state-dir", self.state_dir]
@@ -128,7 +128,7 @@ class Run:
 
     def _wait_through_stalls(self, condition):
         """When the machine stalls, the watchdog rightly trips. Arm again, as a user would."""
-        for _ in range(1 if CAN_KEEP_TIME else 3):
+        for _ in range(1 if CANTIME else 3):
             if (status := self.wait_for(condition))["fault"] != TRIPPED:
                 return status
             self.arm_once_possible()

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from controller.app.plant_rate import at_own_rate
 from controller.cli.main import main
-from controller.cli.plant_rate import at_own_rate
 from controller.config import parse_config
 from controller.lab.evaluate import score_one_start
-from controller.learning.default import KIND as DEFAULT
+from controller.learning.quadratic.kinds import KIND as DEFAULT
 from plant_adapters.conformance import PlantConformance
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Phase, PlantContext
@@ -183,7 +183,7 @@ def test_what_an_environment_prints_or_raises_on_closing_spoils_no_result(tmp_pa
 
 def test_without_the_extra_init_works_and_run_gives_the_install_line(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
-    monkeypatch.delitem(sys.modules, "plant_adapters.gymnasium_env", raising=False)
+    monkeypatch.delitem(sys.modules, "plant_adapters.gymnasium.plant", raising=False)
     assert main(["init", "gymnasium"]) == 0
     assert main(["run", "--set=plant.kind=gymnasium", "--set=plant.id=CartPole-v1"]) == 2
     assert 'pip install ".[gymnasium]"' in capsys.readouterr().err

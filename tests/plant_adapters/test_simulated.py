@@ -8,8 +8,8 @@ from plant_adapters.clock import HeadStart, RealTimeClock
 from plant_adapters.conformance import PlantConformance
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel, discretise, solve_riccati
-from plant_adapters.paper_cartpole import CartPoleSettings, PaperCartPole
 from plant_adapters.protocol import Action, Channel, Phase, PlantContext, PlantSpec
+from plant_adapters.simulated.paper_cartpole import CartPoleSettings, PaperCartPole
 from tests.in_process import armed_loop
 
 

@@ -4,8 +4,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from plant_adapters.paper_cartpole import CartPoleSettings, PaperCartPole
 from plant_adapters.protocol import Phase, PlantContext
+from plant_adapters.simulated.paper_cartpole import CartPoleSettings, PaperCartPole
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -7,7 +7,7 @@ from controller.learning.policy import Policy
 from controller.storage.checkpoint_file import About
 from plant_adapters.cart.calibration import Calibration
 from plant_adapters.cart.model import velocity_span_ticks
-from plant_adapters.gymnasium_env import GymnasiumSettings
+from plant_adapters.gymnasium.plant import GymnasiumSettings
 from plant_adapters.protocol import PlantSpec
 
 FORMAT_VERSION = 1

@@ -12,7 +12,7 @@ from plant_adapters.cart.serial.dialect import (
     State,
     Unsupported,
 )
-from plant_adapters.cart.serial.errors import ContactError, Stage
+from plant_adapters.transport.serial.errors import ContactError, Stage
 
 # An Arduino that the opening has reset is deaf for up to 3 s.
 ANSWER_TIMEOUT_S = 6.0

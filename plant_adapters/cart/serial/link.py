@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from plant_adapters.cart.link import Board, Reading, Silence
 from plant_adapters.cart.serial.dialect import Answer, Dialect, Event, Homed, Rebooted, State
-from plant_adapters.cart.serial.errors import ContactError, Stage
 from plant_adapters.cart.serial.handshake import Handshake
-from plant_adapters.cart.serial.port import Port
 from plant_adapters.cart.serial.stream import EchoWatch, Stream
 from plant_adapters.cart.serial.wire import Wire
 from plant_adapters.clock import HeadStart
 from plant_adapters.errors import AdhdpError
+from plant_adapters.transport.serial.errors import ContactError, Stage
+from plant_adapters.transport.serial.port import Port
 
 # Under the two periods that the Link promises, and over the 32 ms gaps that a bridge which
 # batches for 16 ms leaves in a 50 Hz stream.

@@ -12,8 +12,8 @@ from contextlib import suppress
 import serial
 
 from plant_adapters.cart.serial.dialect import Dialect, Event
-from plant_adapters.cart.serial.guardian import Guardian
-from plant_adapters.cart.serial.outlet import Outlet
+from plant_adapters.transport.serial.guardian import Guardian
+from plant_adapters.transport.serial.outlet import Outlet
 
 # A terminal hands over up to 4 kB at a time, so a read much shorter than that has emptied it.
 CHUNK_BYTES = 2048

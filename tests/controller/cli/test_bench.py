@@ -10,9 +10,9 @@ from subprocess import PIPE
 import pytest
 from distributed import LocalCluster
 
-from controller.cli.bench_cells import make_cell
 from controller.cli.main import main
-from controller.lab import sweep, versions
+from controller.lab.bench import sweep, versions
+from controller.lab.bench.cells import make_cell
 from tests.command import adhdp, run_fast, started
 
 SHORT = ("--trial-ticks=200", "--later-ticks=50", "--seeds=2")

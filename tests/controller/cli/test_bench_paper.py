@@ -4,10 +4,10 @@ import math
 import numpy as np
 import pytest
 
-from controller.cli.bench_cells import make_cell
 from controller.cli.bench_paper import trace_job
-from controller.lab.learning_run import RunResult
-from controller.lab.paper_table import for_reading, summarise_trials
+from controller.lab.bench.cells import make_cell
+from controller.lab.bench.learning_run import RunResult
+from controller.lab.papers.paper_table import for_reading, summarise_trials
 from tests.command import adhdp, run_fast
 
 QUICK = [f"--set=learner.{net}_batch_epochs=20" for net in ("critic", "actor")]

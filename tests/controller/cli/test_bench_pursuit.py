@@ -31,7 +31,7 @@ def test_runs_that_all_diverge_still_make_tables_and_plots(tmp_path):
 
 
 def test_without_matplotlib_only_plots_are_refused(tmp_path, monkeypatch, capsys):
-    monkeypatch.delitem(sys.modules, "controller.lab.pursuit_plots", raising=False)
+    monkeypatch.delitem(sys.modules, "controller.lab.papers.pursuit_plots", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     command = [*QUICK, "--experiments", "1", "b"]
     assert main([*command, "--output", str(tmp_path / "plots")]) == 2

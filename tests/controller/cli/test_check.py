@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from controller.cli.main import main
-from plant_adapters import serial_checks
+from plant_adapters.cart import serial_checks
 from tests.virtual_rig import ADHDP, VirtualRig, wait_for
 
 # Slow enough that a busy machine stays within the limits on jitter and round trip.
@@ -64,7 +64,7 @@ def test_counts_that_an_encoder_misses_meanwhile_fail(tmp_path, check):
 
 
 def test_a_watchdog_that_does_not_trip_fails(tmp_path, check, monkeypatch):
-    monkeypatch.setattr("plant_adapters.cart.serial.guardian.lifetime_s", lambda _: 600)
+    monkeypatch.setattr("plant_adapters.transport.serial.guardian.lifetime_s", lambda _: 600)
     with VirtualRig(tmp_path, "sensorsini") as rig:
         status, findings = check(rig.config())
     assert status == 1

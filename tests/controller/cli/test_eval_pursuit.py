@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from controller.learning.advantage import RESIDUAL_ADVANTAGE as KIND
-from controller.learning.advantage_weights import Weights
+from controller.learning.harmon.learner import RESIDUAL_ADVANTAGE as KIND
+from controller.learning.harmon.weights import Weights
 from controller.storage.checkpoint_file import About, Checkpoint, Fit
 from controller.storage.checkpoints import Shelf
-from plant_adapters.pursuit_spec import pursuit_spec
+from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import Game
 from tests.command import adhdp
 

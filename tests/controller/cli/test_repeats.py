@@ -4,7 +4,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controller.cli.repeats import BURST, THEN_EVERY_S, Repeats
+from controller.terminal.repeats import BURST, THEN_EVERY_S, Repeats
 
 MESSAGES = ["Trial {} fell after 1.5 s.", "Port {} is gone.", "Error {}e-05."]
 

@@ -119,7 +119,7 @@ def listening(monkeypatch, address):
 HANGS = """
 import asyncio, os
 from dataclasses import replace
-from plant_adapters import simulated
+from plant_adapters.simulated import kind as simulated
 
 def build(settings, context):
     plant = simulated.KIND.build(settings, context)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from controller.lab.learning_run import Goal, RunResult, measure
-from controller.lab.run_statistics import for_reading, median, quantile, share, summarise
+from controller.lab.bench.learning_run import Goal, RunResult, measure
+from controller.lab.bench.run_statistics import for_reading, median, quantile, share, summarise
 from controller.learning.protocol import Appraisal
 from plant_adapters.protocol import Action, Channel, Phase, PlantSpec, Sample
 

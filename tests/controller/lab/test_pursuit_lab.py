@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from controller.lab.pursuit_experiments import TIME_STEPS_S, two_state_chain
-from controller.lab.pursuit_scenes import fly_scenes
-from controller.lab.pursuit_score import gain_error, score_players
-from controller.lab.random_states import Run, random_steps, train
-from controller.learning.advantage_rules import RULES
+from controller.lab.papers.pursuit_experiments import TIME_STEPS_S, two_state_chain
+from controller.lab.papers.pursuit_scenes import fly_scenes
+from controller.lab.papers.pursuit_score import gain_error, score_players
+from controller.lab.papers.random_states import Run, random_steps, train
+from controller.learning.harmon.rules import RULES
 from sim.pursuit import Game, relative
 from sim.pursuit_match import Scenario
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from controller.lab import versions
-from controller.lab.sweep import Sweep
+from controller.lab.bench import versions
+from controller.lab.bench.sweep import Sweep
 from plant_adapters.errors import InputError
 
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from controller.lab.pursuit_score import probe_gains, score_players
-from controller.learning import advantage
+from controller.lab.papers.pursuit_score import probe_gains, score_players
 from controller.learning.conformance import BALANCING, GAME, LearnerConformance
+from controller.learning.harmon import learner as advantage
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
 from controller.storage.checkpoints import CheckpointSettings, Shelf

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from controller.lab.random_states import random_steps
-from controller.learning.advantage_rules import RULES
-from controller.learning.advantage_weights import Weights
-from plant_adapters.pursuit_spec import pursuit_spec
+from controller.lab.papers.random_states import random_steps
+from controller.learning.harmon.rules import RULES
+from controller.learning.harmon.weights import Weights
+from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import Game
 
 GAME = Game(dt_s=0.05)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from controller.lab.evaluate import score_one_start
-from controller.learning.adhdp import Adhdp, AdhdpSettings, Hdp
 from controller.learning.conformance import BALANCING, GAME, LearnerConformance
-from controller.learning.history import CONSTANT, History
+from controller.learning.liu_zhang.learner import PaperAdhdp, PaperSettings
+from controller.learning.liu_zhang.network import traingdx
 from controller.learning.lqr import Lqr, LqrSettings
-from controller.learning.network import traingdx
-from controller.learning.paper import PaperAdhdp, PaperSettings
+from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings, Hdp
+from controller.learning.quadratic.history import CONSTANT, History
 from controller.runtime.records import Observer
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from controller.learning.conformance import GAME, LearnerConformance
-from controller.learning.default import HDP, KIND
 from controller.learning.protocol import UnusableStateError
+from controller.learning.quadratic.kinds import HDP, KIND
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Phase, Sample
-from plant_adapters.pursuit_spec import pursuit_spec
+from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import Game, relative
 from tests.wild_samples import Corruption, Pursuit
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from controller.learning.adhdp import AdhdpSettings
 from controller.learning.protocol import LearnerEventKind, UnusableStateError
+from controller.learning.quadratic.adhdp import AdhdpSettings
 from tests.controller.learning.test_adapting import NoiseLog
 from tests.in_process import armed_loop, balances, run
 from tests.wild_samples import Corruption, corrupt

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from controller.config import parse_config
-from controller.learning import paper
 from controller.learning.between_trials import Studious
 from controller.learning.conformance import BALANCING, LearnerConformance
-from controller.learning.network import Descent, Network, traingdx
-from controller.learning.paper import PaperAdhdp, PaperSettings
+from controller.learning.liu_zhang import learner as paper
+from controller.learning.liu_zhang.learner import PaperAdhdp, PaperSettings
+from controller.learning.liu_zhang.network import Descent, Network, traingdx
 from controller.learning.policy import Exportable
 from controller.runtime.records import Observer
 from plant_adapters.errors import InputError

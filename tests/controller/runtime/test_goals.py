@@ -7,10 +7,10 @@ import pytest
 
 from controller.cli.remote import show
 from controller.cli.run import refuse_if_endless
-from controller.cli.view import View
 from controller.learning.conformance import GAME
 from controller.runtime.status import status_of
-from plant_adapters.cartpole_channels import cartpole_channels
+from controller.terminal.view import View
+from plant_adapters.cart.channels import cartpole_channels
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Action, Channel, Phase, PlantSpec
 from tests.scripted_run import Converging, Scripted

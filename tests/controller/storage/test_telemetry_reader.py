@@ -21,7 +21,7 @@ from controller.storage import stored_run
 from controller.storage.telemetry_reader import Selection, list_runs, open_run, run_names
 from controller.storage.telemetry_records import spec_from
 from plant_adapters.errors import InputError
-from plant_adapters.pursuit_spec import pursuit_spec
+from plant_adapters.pursuit.spec import pursuit_spec
 from tests.command import query, recorded_ticks, started
 from tests.recorded import record
 from tests.virtual_rig import wait_for

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from controller.cli.drawing import draw_plant
 from controller.cli.main import main
 from controller.runtime.control_client import ask
 from controller.storage.checkpoint_file import read_checkpoint
 from controller.storage.checkpoints import newest_anywhere
-from plant_adapters.pursuit_spec import pursuit_spec
+from controller.terminal.drawing import draw_plant
+from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import Game
 from tests.mqtt_parts import Adhdp, Mosquitto, Peer, controller, simulator, state_message
 from tests.virtual_rig import wait_for

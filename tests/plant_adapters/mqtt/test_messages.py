@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plant_adapters.mqtt_pursuit.delivery import Delivery
-from plant_adapters.mqtt_pursuit.messages import Drop, State, action_message, parse_state
-from plant_adapters.mqtt_pursuit.sequence import Sequence
+from plant_adapters.pursuit.delivery import Delivery
+from plant_adapters.pursuit.messages import Drop, State, action_message, parse_state
+from plant_adapters.pursuit.sequence import Sequence
 from sim.pursuit_match import Match, Scenario
 from tests.mqtt_parts import state_message
 

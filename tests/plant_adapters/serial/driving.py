@@ -6,7 +6,7 @@ import sys
 import time
 
 from plant_adapters.cart.link import Reading
-from plant_adapters.serial_cart import SerialSettings, link_for
+from plant_adapters.cart.serial_cart import SerialSettings, link_for
 
 PERIOD_S = 0.02
 # Too weak to overcome friction, so the cart never reaches an end however long a test takes.

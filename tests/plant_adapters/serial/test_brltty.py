@@ -3,8 +3,8 @@ import tomllib
 import pytest
 
 from controller.cli.main import main
-from plant_adapters.cart.serial import brltty, port
-from plant_adapters.cart.serial.errors import ContactError
+from plant_adapters.transport.serial import brltty, port
+from plant_adapters.transport.serial.errors import ContactError
 
 RULE = 'ENV{PRODUCT}=="1a86/7523/*", ENV{BRLTTY_BRAILLE_DRIVER}="bm"\n'
 RULES = "usr/lib/udev/rules.d/85-brltty.rules"

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plant_adapters.cart.serial.guardian import lifetime_s
-from plant_adapters.cart.serial.guardian_process import ARM, DRIVE, HALT, Guard
+from plant_adapters.transport.serial.guardian import lifetime_s
+from plant_adapters.transport.serial.guardian_process import ARM, DRIVE, HALT, Guard
 from tests.plant_adapters.serial import driving
 from tests.plant_adapters.serial.driving import DIALECTS, WEAK, opened
 from tests.virtual_rig import VirtualRig
@@ -133,7 +133,7 @@ def test_a_guardian_that_dies_or_hangs_is_a_fault_and_is_replaced_disarmed(tmp_p
 
 def test_the_guardian_ignores_the_terminal_and_stops_the_motor_on_sigterm(tmp_path, monkeypatch):
     # Commands outlast the test, so only the signal can stop the motor.
-    monkeypatch.setattr("plant_adapters.cart.serial.guardian.lifetime_s", lambda _: 600)
+    monkeypatch.setattr("plant_adapters.transport.serial.guardian.lifetime_s", lambda _: 600)
     with VirtualRig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
         guardian = driver.link.wire.outlet.process
         assert os.getsid(guardian.pid) == guardian.pid

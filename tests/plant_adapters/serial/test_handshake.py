@@ -6,10 +6,10 @@ import pytest
 
 from plant_adapters.cart.link import Board
 from plant_adapters.cart.serial.dialect import Answer, Rebooted, State, Unsupported
-from plant_adapters.cart.serial.errors import ContactError
 from plant_adapters.cart.serial.handshake import Handshake
 from plant_adapters.cart.serial.native import Native
 from plant_adapters.cart.serial.stream import EchoWatch, Stream
+from plant_adapters.transport.serial.errors import ContactError
 
 ANSWER = Answer(Board("board"), "")
 

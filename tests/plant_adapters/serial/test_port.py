@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
-from plant_adapters.cart.serial import brltty, port
-from plant_adapters.cart.serial.errors import ContactError
+from plant_adapters.transport.serial import brltty, port
+from plant_adapters.transport.serial.errors import ContactError
 from tests.plant_adapters.serial.driving import link_to, opened
 from tests.virtual_rig import VirtualRig
 
 NOBODY, OTHER_GROUP = 65534, 20
 OPEN_AS_A_PLAIN_USER = f"""
 import os, sys
-from plant_adapters.cart.serial.port import ContactError, Port
+from plant_adapters.transport.serial.port import ContactError, Port
 if os.geteuid() == 0:
     os.setgroups([]), os.setgid({NOBODY}), os.setuid({NOBODY})
 try:

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plant_adapters.cart.serial.dialect import Homed, State
-from plant_adapters.cart.serial.errors import ContactError
 from plant_adapters.cart.serial.handshake import Handshake
 from plant_adapters.cart.serial.sensorsini import SensorsIni
 from plant_adapters.cart.serial.sensorsini_frames import encode
+from plant_adapters.transport.serial.errors import ContactError
 from sim.boards import BOARDS
 from sim.rig import Rig
 from sim.rig_parameters import PRESETS

@@ -1,8 +1,8 @@
 import pytest
 
 from controller.config import parse_config
+from plant_adapters.cart.serial_cart import arm_refusal, link_for
 from plant_adapters.errors import InputError
-from plant_adapters.serial_cart import arm_refusal, link_for
 
 NATIVE = {"port": "/dev/board", "track_length_m": 0.8, "counts_per_turn": 2400}
 SENSORSINI = {"port": "/dev/board", "dialect": "sensorsini"}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from controller.cli.main import main
-from plant_adapters import serial_checks
+from plant_adapters.cart import serial_checks
 from plant_adapters.cart.link import Board
 from plant_adapters.cart.serial.dialect import Answer, Dialect
 from plant_adapters.cart.serial.sensorsini import SensorsIni

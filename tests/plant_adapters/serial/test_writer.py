@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plant_adapters.cart.serial.guardian import Guardian
 from plant_adapters.cart.serial.sensorsini import SensorsIni
-from plant_adapters.cart.serial.writer import Stop, Writer
+from plant_adapters.transport.serial.guardian import Guardian
+from plant_adapters.transport.serial.writer import Stop, Writer
 
 pytestmark = pytest.mark.one_try
 GAP_NS, MS = 4_000_000, 1_000_000
@@ -26,7 +26,7 @@ class Desk:
     def __init__(self, patch, gap_ns=GAP_NS):
         self.now_ns, self.room, self.written = 0, itertools.repeat(99), []
         self.writer = Writer(NO_PORT, Stop(b"halt", b"brake"), gap_ns, lambda: self.now_ns)
-        patch.setattr("plant_adapters.cart.serial.writer.os", SimpleNamespace(write=self.take))
+        patch.setattr("plant_adapters.transport.serial.writer.os", SimpleNamespace(write=self.take))
 
     def take(self, _, data):
         self.written.append((self.now_ns, data[: next(self.room)]))

@@ -1,0 +1,1 @@
+"""From a config to a running session. It owns no signals, terminal or root logger."""

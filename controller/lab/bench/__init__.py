@@ -1,0 +1,1 @@
+"""Learners compared over plants and seeds."""

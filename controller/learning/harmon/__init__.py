@@ -1,0 +1,1 @@
+"""Harmon, Baird and Klopf's four learners."""

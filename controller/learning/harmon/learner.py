@@ -1,0 +1,191 @@
+"""The four learners of Harmon, Baird and Klopf, online: they replay stored steps at random."""
+
+import logging
+import math
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from controller.learning.harmon.rules import RULES, Rule, Steps
+from controller.learning.harmon.weights import WEIGHT_LIMIT, Start, Weights
+from controller.learning.policy import Layer, Policy
+from controller.learning.protocol import Appraisal, LearnerKind, Matrix
+from controller.learning.quadratic.exploration import Exploration, ExplorationSettings
+from controller.learning.quadratic.history import History
+from controller.learning.quadratic.players import Players
+from controller.learning.stateful import Stateful
+from plant_adapters.errors import InputError
+from plant_adapters.protocol import PlantSpec, Sample, Vector
+from plant_adapters.settings import Settings
+
+log = logging.getLogger("adhdp.learner")
+
+DISCOUNT_PER_SECOND = 0.9
+REPLAY_STEPS = 4096
+STEPS_AN_UPDATE = 8
+WARM_UP_STEPS = 100
+
+
+class SteadyExploration(ExplorationSettings):
+    """Only departures from the policy show the advantage, so by default they never fade."""
+
+    start: float = Field(1.0, ge=0, le=2)
+    """The noise's standard deviation as a trial starts, as a share of full effort."""
+    floor: float = Field(1.0, ge=0, le=2)
+    """What it fades to."""
+    hold_s: float = Field(0.2, gt=0, le=10)
+    """How long each random value is held."""
+
+
+class AdvantageSettings(Settings):
+    discount_per_second: float | None = Field(None, gt=0, le=1, examples=[0.9])
+    """What a cost one second from now counts for. Unset: the plant's own discount, or 0.9."""
+    learning_rate: float = Field(0.005, gt=0, le=1)
+    """The paper's α, for each replayed step."""
+    start: Start = "pessimistic"
+    """New weights: a high value and no action, or the paper's random ones."""
+    lift_value: bool = True
+    """Keep V from going negative, which leads to false solutions. The paper does not do this."""
+    updates: int = Field(8, ge=1, le=1000)
+    """Weight changes on each tick. Each sums those of 8 stored steps."""
+    weight_limit: float = Field(WEIGHT_LIMIT, gt=10, le=1e9)
+    """A weight beyond this size means that the learner has diverged."""
+    exploration: SteadyExploration = SteadyExploration()
+
+
+class ReplayLearner(Stateful):
+    """Stores each step, then applies its rule to steps drawn from the store (section 6.2).
+
+    Steps in the order visited are too alike to learn from. A large step is scaled down to the size
+    that the learning rate suits, which in a linear-quadratic game gives another true step.
+    A scripted player shows nothing of its other choices, so it counts as part of the plant.
+    """
+
+    STATE = (
+        "weights",
+        "_replay",
+        "_stored",
+        "_cost",
+        "_history",
+        "_opponents",
+        "_exploration",
+        "_rng",
+    )
+
+    def __init__(
+        self, rule: Rule, settings: AdvantageSettings, spec: PlantSpec, rng: np.random.Generator
+    ) -> None:
+        if not spec.reports_cost or spec.history_s or any(a.bang_bang for a in spec.actions):
+            raise InputError(
+                f"The learner {rule.name} cannot control {spec.name}: it needs a plant like the "
+                "pursuit game, which reports its cost and takes continuous actions without delay. "
+                "Choose another learner.kind, such as adhdp."
+            )
+        self._rule, self._settings, self._spec, self._rng = rule, settings, spec, rng
+        self._history = History(spec, history_s=0.0)
+        self._opponents = Players(spec, self._history.size)
+        self._exploration = Exploration(settings.exploration, spec, rng)
+        per_second = settings.discount_per_second or spec.discount_per_second
+        self._dt_s = np.array([[spec.period_s]])
+        self._discount = (per_second or DISCOUNT_PER_SECOND) ** self._dt_s
+        self._rate = np.array([[settings.learning_rate]])
+        self._weights = rule.new_weights(spec, settings.start, rng)
+        self._cost = 0.0
+        self._replay = np.zeros((REPLAY_STEPS, len(self._last_step())))
+        self._stored = 0
+
+    @property
+    def weights(self) -> Matrix:
+        return self._weights.flat
+
+    @weights.setter
+    def weights(self, flat: Matrix) -> None:
+        self._weights = Weights(flat, self._spec)
+
+    def start_trial(self) -> None:
+        self._history.start_trial()
+        self._exploration.restart()
+
+    def observe(self, sample: Sample) -> None:
+        self._history.observe(sample)
+        self._cost = float(sample.cost or 0.0)
+
+    def act(self, explore: bool) -> Vector:
+        action: Vector = self._weights.gains[0].dot(self._history.state)
+        return action + self._exploration.draw() if explore else action
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def appraise(self) -> Appraisal:
+        q, error = self._rule.appraise(self._weights, self._as_steps(self._last_step()[None]))
+        return Appraisal(self._cost, q.item(), error.item())
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def learn(self) -> None:
+        if self._has_diverged():
+            return
+        self._store(self._last_step())
+        if self._stored < WARM_UP_STEPS:
+            return
+        settings = self._settings
+        shape = (settings.updates, STEPS_AN_UPDATE)
+        drawn = self._replay[self._rng.integers(min(self._stored, REPLAY_STEPS), size=shape)]
+        if scripted := self._opponents.scripted_actions():
+            drawn[..., scripted] = 0
+            self._weights.leave_out(scripted)
+        for rows in drawn:
+            self._rule.update(self._weights, self._as_steps(rows), self._rate)
+
+        # The loop refuses a command that is NaN, and the checkpointer such a snapshot.
+        self._weights.discard_diverged(settings.weight_limit)
+        if self._has_diverged():
+            log.error(
+                "The learner %s has diverged: a weight passed %g. Lower learner.learning_rate, or "
+                "choose another learner.kind.",
+                *(self._rule.name, settings.weight_limit),
+            )
+        elif settings.lift_value:
+            self._weights.lift_value()
+
+    def policy(self) -> Policy:
+        states, actions = len(self._spec.channels), len(self._spec.actions)
+        carry, sense = np.zeros((states, actions + states)), np.diag(1 / self._spec.scales)
+        return Policy(np.zeros(states), carry, sense, (Layer(self._weights.gains[0]),))
+
+    def _has_diverged(self) -> bool:
+        return math.isnan(self.weights[0, 0])
+
+    def _last_step(self) -> Vector:
+        """Action, state, next state and cost."""
+        return np.concatenate((self._history.step, self._history.state, [self._cost]))
+
+    def _store(self, row: Vector) -> None:
+        size = max(1.0, np.abs(self._history.step).max())
+        row /= size
+        row[-1] /= size
+        if np.isfinite(row).all():
+            self._replay[self._stored % REPLAY_STEPS] = row
+            self._stored += 1
+            self._opponents.add(self._history.step / size)
+
+    def _as_steps(self, rows: Matrix) -> Steps:
+        actions, step = len(self._spec.actions), len(self._history.step)
+        batch = rows[None]
+        return Steps(
+            states=batch[..., actions:step],
+            actions=batch[..., :actions],
+            costs=batch[..., -1],
+            next_states=batch[..., step:-1],
+            dt_s=self._dt_s,
+            discount=self._discount,
+        )
+
+
+def _kind(name: str) -> LearnerKind[AdvantageSettings]:
+    return LearnerKind(AdvantageSettings, partial(ReplayLearner, RULES[name]))
+
+
+RESIDUAL_ADVANTAGE = _kind("residual-advantage")
+ADVANTAGE = _kind("advantage")
+RESIDUAL_Q = _kind("residual-q")
+Q = _kind("q")

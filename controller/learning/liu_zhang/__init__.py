@@ -1,0 +1,1 @@
+"""Liu and Zhang's ADHDP, with neural networks."""

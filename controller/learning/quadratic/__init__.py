@@ -1,0 +1,1 @@
+"""`adhdp` and `hdp`: a quadratic critic and a linear actor."""

@@ -1,0 +1,69 @@
+"""The cost that `adhdp` and `hdp` minimise on a plant that reports none."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from controller.learning.protocol import Matrix
+from controller.learning.quadratic.history import History
+from plant_adapters.errors import InputError
+from plant_adapters.protocol import PlantSpec, Vector
+from plant_adapters.settings import Settings
+
+EFFORT_WEIGHT, JERK_WEIGHT, PAST_ACTION_WEIGHT = 0.03, 0.1, 0.02
+LARGEST_WEIGHT = 1e9
+
+
+class CostSettings(Settings):
+    weights: dict[str, Annotated[float, Field(ge=0, le=LARGEST_WEIGHT)]] = Field(
+        default_factory=dict
+    )
+    """Utility weights that replace the plant's, by channel, such as { x = 4.0 }."""
+    effort_weight: float = Field(EFFORT_WEIGHT, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT)
+    """The utility weight of the command."""
+    jerk_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[JERK_WEIGHT])
+    """That of the command's change in a tick. Unset: 0.1, scaled with the sum of `weights`."""
+    past_action_weight: float | None = Field(
+        None, ge=0, le=LARGEST_WEIGHT, examples=[PAST_ACTION_WEIGHT]
+    )
+    """That of each past action in the state. Unset: 0.02, scaled with the sum of `weights`."""
+
+
+class Cost:
+    """A step from z to s′ has the utility zᵀ·of_step·z + s′ᵀ·of_state·s′."""
+
+    def __init__(self, settings: CostSettings, spec: PlantSpec, history: History) -> None:
+        channels = _channel_weights(settings, spec)
+        own_total = sum(channel.weight for channel in spec.channels)
+        channel_scale = sum(channels) / (own_total or len(channels))
+        jerk, past = settings.jerk_weight, settings.past_action_weight
+        jerk = JERK_WEIGHT * channel_scale if jerk is None else jerk
+        past = PAST_ACTION_WEIGHT * channel_scale if past is None else past
+
+        self.scale = max(
+            channel_scale,
+            settings.effort_weight / EFFORT_WEIGHT,
+            jerk / JERK_WEIGHT,
+            past / PAST_ACTION_WEIGHT,
+        )
+        """The size of this cost, where the default's is 1. It scales the critic's bounds."""
+        weights = np.where(history.start, 0.0, past)
+        weights[: history.sensors] = channels
+        self.of_state: Matrix = np.diag(weights) * spec.period_s
+        efforts = [settings.effort_weight * spec.period_s] * len(spec.actions)
+        self.of_step: Matrix = np.diag(efforts + [0.0] * history.size)
+        self.of_step += jerk * spec.period_s * history.jerk.T @ history.jerk
+
+    def utility(self, step: Vector, state: Vector) -> float:
+        return float(step.dot(self.of_step).dot(step) + state.dot(self.of_state).dot(state))
+
+
+def _channel_weights(settings: CostSettings, spec: PlantSpec) -> list[float]:
+    weights = {channel.name: channel.weight for channel in spec.channels}
+    for name in settings.weights.keys() - weights:
+        raise InputError(
+            f"learner.weights.{name}: {spec.name} has no such channel. "
+            f"Its channels are {', '.join(weights)}."
+        )
+    return list((weights | settings.weights).values())

@@ -1,0 +1,88 @@
+"""The fit for a plant that reports its cost, which must then be learned too."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from controller.learning.products import Products
+from controller.learning.protocol import Matrix
+from controller.learning.quadratic.equations import Equations
+from controller.learning.quadratic.history import History
+from controller.learning.quadratic.least_squares import PreciseLeastSquares
+from controller.learning.quadratic.players import Players
+from controller.learning.quadratic.running_fit import RunningFit
+from plant_adapters.protocol import PlantSpec, Vector
+
+# With nothing to fall, accuracy matters more than caution.
+RIDGE_S = 1e-22
+# The fit has no answer until it has more steps than the cost has unknowns, by this factor.
+SPARE_STEPS = 1.4
+TRUSTED_AFTER_STEPS = 10
+
+
+class ReportedCostFit(RunningFit):
+    """A second regression gives `step_cost`, the U in U = zᵀUz. It takes steps as they are, since
+    the cost of a blend of steps is no blend of their costs.
+    """
+
+    STATE = (*RunningFit.STATE, "_costs", "players")
+    SURPRISING_RATIO = 30.0
+    _regression: PreciseLeastSquares
+
+    def __init__(self, equations: Equations, history: History, spec: PlantSpec) -> None:
+        def regression(inputs: int, targets: int) -> PreciseLeastSquares:
+            return PreciseLeastSquares(np.full(inputs, RIDGE_S), targets, spec.period_s)
+
+        self._step_size = len(history.step)
+        self._products = Products(self._step_size)
+        self._costs = regression(self._products.size, 1)
+        self.players = Players(spec, history.size)
+        dynamics = regression(len(equations.ridge), equations.targets)
+        super().__init__(equations, spec.period_s, dynamics)
+        self._trusted_after = TRUSTED_AFTER_STEPS
+
+    @property
+    def has_answer(self) -> bool:
+        return self.experience_s >= SPARE_STEPS * self._costs.inputs * self._period_s
+
+    @property
+    def has_settled(self) -> bool:
+        return self.has_answer
+
+    @property
+    def wants_second_opinion(self) -> bool:
+        """No fall would show that a wild step spoilt it before it knew its usual error."""
+        return self.has_answer and self.is_young
+
+    def solve(self) -> None:
+        super().solve()
+        self._costs.solve()
+        self.step_cost = self._as_step_cost(self._costs.weights)
+        self.players.find_scripted()
+
+    def alternatives(self) -> Iterator[tuple[Matrix, Matrix]]:
+        """`backup` and `step_cost` with each group of steps left out, once every group has some."""
+        if self._costs.has_filled_groups:
+            dynamics, costs = (r.without_each_group() for r in (self._regression, self._costs))
+            yield from zip(
+                map(self._equations.backup, dynamics), map(self._as_step_cost, costs), strict=True
+            )
+
+    def _as_step_cost(self, weights: Matrix) -> Matrix:
+        return self._products.spread(weights, 0).reshape(self._step_size, self._step_size)
+
+    def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
+        self._step, shrink = step, 1 / (1 + step.dot(step))
+        self._cost_row = shrink * np.append(self._products.of(step[None], step[None]), cost)
+        squared_miss, squared_targets = super()._squares(row, step, cost)
+        miss, target = self._costs.miss(self._cost_row)[0], self._cost_row[-1]
+        return squared_miss + float(miss * miss), squared_targets + float(target * target)
+
+    def _include(self) -> None:
+        super()._include()
+        self._costs.include(self._cost_row[None])
+        self.players.add(self._step)
+
+    def _reweigh(self, share: float) -> None:
+        super()._reweigh(share)
+        self._costs.reweigh(share)

@@ -1,0 +1,125 @@
+"""One fit of the plant's steps, which knows how large its own errors usually are."""
+
+from typing import ClassVar
+
+from controller.learning.protocol import Matrix
+from controller.learning.quadratic.equations import Equations
+from controller.learning.quadratic.least_squares import LeastSquares
+from controller.learning.stateful import Stateful
+from plant_adapters.protocol import Vector
+
+# Past this much experience only unusual steps count, or a still pole would drown what was learned.
+YOUNG_S = 20.0
+SETTLING_S = 1.0
+TRUSTED_AFTER_S = 4.0
+ROUNDING_SHARE = 1e-8
+
+
+class RunningFit(Stateful):
+    """Each step is first examined, and then perhaps admitted."""
+
+    STATE: ClassVar[tuple[str, ...]] = (
+        "_equations",
+        "_regression",
+        "experience_s",
+        "usual_error",
+        "_checked_steps",
+        "_settling_s",
+    )
+    SURPRISING_RATIO: ClassVar[float] = 10.0
+
+    backup: Matrix
+    """Maps a flattened G to the flattened H for which zᵀHz best matches s′ᵀGs′."""
+
+    def __init__(
+        self, equations: Equations, period_s: float, regression: LeastSquares | None = None
+    ) -> None:
+        self._equations, self._period_s = equations, period_s
+        self._regression = regression or LeastSquares(equations.ridge, equations.targets, period_s)
+        self._trusted_after = max(1, round(TRUSTED_AFTER_S / period_s))
+        self.experience_s = self.usual_error = 0.0
+        self._checked_steps, self._settling_s = 0, SETTLING_S
+        self.squared_miss = 0.0
+        """On the step last examined."""
+        self.is_surprised = False
+        """That step's error was far above the usual."""
+        self.solve()
+
+    @property
+    def has_answer(self) -> bool:
+        return True
+
+    @property
+    def has_settled(self) -> bool:
+        """Its errors say something about how large errors usually are."""
+        return self._settling_s <= 0
+
+    @property
+    def is_trusted(self) -> bool:
+        return self._checked_steps >= self._trusted_after
+
+    @property
+    def is_young(self) -> bool:
+        return self.experience_s < YOUNG_S
+
+    @property
+    def wants_second_opinion(self) -> bool:
+        """It should be checked against a new fit, though nothing has gone wrong."""
+        return False
+
+    def reset_filters(self) -> None:
+        self._equations.reset()
+
+    def examine(self, step: Vector, next_state: Vector, cost: float) -> None:
+        row = self._equations.add(step, next_state)
+        self._leverage = self._regression.leverage(row)
+        self.squared_miss, squared_targets = self._squares(row, step, cost)
+        self._error = self.squared_miss / (1 + self._period_s * self._leverage)
+        self.is_surprised = (
+            self.is_trusted
+            and self._error > self.SURPRISING_RATIO * self.usual_error
+            and self.squared_miss > ROUNDING_SHARE * squared_targets
+        )
+
+    def admit_if_useful(self) -> bool:
+        if self.is_surprised or not self._is_useful():
+            return False
+        if self.has_settled:
+            self._checked_steps = min(self._checked_steps + 1, self._trusted_after)
+            self.usual_error += (self._error - self.usual_error) / self._checked_steps
+        else:
+            self._settling_s -= self._period_s
+        self._include()
+        self.experience_s += self._period_s
+        self.solve()
+        return True
+
+    def doubt(self, kept_s: float) -> None:
+        """Count what it has learned as at most this much experience, and trust it no longer."""
+        if self.experience_s > kept_s:
+            self._reweigh(kept_s / self.experience_s)
+            self.experience_s = kept_s
+            self.solve()
+        self._checked_steps, self._settling_s = 0, SETTLING_S
+
+    def solve(self) -> None:
+        self._regression.solve()
+        self.backup = self._equations.backup(self._regression.weights)
+
+    def check(self) -> None:
+        """Raises ValueError for restored sums that are unusable."""
+        self._regression.check()
+
+    def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
+        """Of the miss, and of the targets."""
+        miss, targets = self._regression.miss(row), row[self._regression.inputs :]
+        return float(miss.dot(miss)), float(targets.dot(targets))
+
+    def _is_useful(self) -> bool:
+        return self.is_young or self.experience_s * self._leverage > self._regression.inputs
+
+    def _include(self) -> None:
+        self._regression.include(self._equations.admit())
+
+    def _reweigh(self, share: float) -> None:
+        self._regression.reweigh(share)

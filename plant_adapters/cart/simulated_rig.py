@@ -1,0 +1,92 @@
+"""A lab rig simulated in this process, under the same cart code as a serial one."""
+
+import logging
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from plant_adapters.cart.channels import START_SPREAD
+from plant_adapters.cart.manual import Request
+from plant_adapters.cart.memory_link import MemoryLink
+from plant_adapters.cart.moves import Move, brake, hold
+from plant_adapters.cart.plant import Cart
+from plant_adapters.cart.settings import CartSettings
+from plant_adapters.clock import clock_for
+from plant_adapters.protocol import PlantContext, Sample
+from plant_adapters.simulated.changes import Change, in_order
+from sim.hand import Hand
+from sim.rig import Rig
+from sim.rig_parameters import PRESETS, RigParameters
+
+log = logging.getLogger("adhdp.rig")
+
+
+class RigChange(Change):
+    rig: RigParameters
+
+
+class RigSettings(CartSettings):
+    reset: Literal["manual", "swing-up", "instant"] = "swing-up"  # type: ignore[assignment]
+    """Who stands the pole up between trials: a simulated hand, the cart, or nobody, for free."""
+    changes: Annotated[list[RigChange], AfterValidator(in_order)] = Field(default_factory=list)
+    """Changes in mid-run, in order, such as [{ at_s = 90, rig = { pole_omega_rad_s = 4.3 } }]."""
+    rig: RigParameters
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_the_preset(cls, table: Any) -> Any:
+        """Each rig table lists only what differs from the one before. Bad ones fail later."""
+        current = PRESETS[table["preset"]].model_dump()
+
+        def filled(part: Any) -> Any:
+            if not (isinstance(part, dict) and isinstance(part.get("rig", {}), dict)):
+                return part
+            current.update(part.get("rig", {}))
+            return part | {"rig": dict(current)}
+
+        table = filled(table)
+        if isinstance(table.get("changes"), list):
+            table["changes"] = [filled(change) for change in table["changes"]]
+        return table
+
+
+class SimulatedRig(Cart):
+    def __init__(self, settings: RigSettings, context: PlantContext, name: str) -> None:
+        self.rig = Rig(settings.rig, seed=int(context.rng.integers(2**63)))
+        changes = [(change.at_s, change.rig) for change in settings.changes]
+        super().__init__(
+            MemoryLink(self.rig, clock_for(context), context.period_s, changes),
+            settings,
+            context,
+            name=name,
+            track_length_m=settings.rig.switch_distance_m,
+            physical=False,
+        )
+        self._hand = Hand(self.rig)
+        if settings.reset == "instant":
+            self.resets.stand_by_magic = self._stand_instantly
+
+    async def next_sample(self) -> Sample:
+        if self.resets.request is Request.LIFT:
+            self._hand.lift()
+        else:
+            self._hand.let_go()
+        self._hand.move()
+        hits = self.rig.end_stop_hits
+        sample = await super().next_sample()
+        if self.rig.end_stop_hits > hits:
+            log.warning("The cart hit an end stop.")
+        return sample
+
+    def _stand_instantly(self) -> Move[None]:
+        rig, estimator = self.rig, self.resets.estimator
+        yield from brake(estimator)
+        yield from hold(estimator, 0.0, rig.parameters.delay_s)
+        start = [rig.random.uniform(-START_SPREAD, START_SPREAD) for _ in range(4)]
+        rig.x, rig.x_dot, rig.theta, rig.theta_dot = start
+        # The jump is no motion: keep it out of the velocities and the health checks.
+        estimator.restart_rates()
+        yield 0.0
+        estimator.zero.mind_a_gap()
+        if self.resets.motion:
+            self.resets.motion.overlook_next_reading()

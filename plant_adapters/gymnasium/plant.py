@@ -1,0 +1,212 @@
+"""The plant kind `gymnasium`: an environment, stepped in this process. Its reward is not used."""
+
+import importlib
+import logging
+import math
+import re
+import sys
+from collections import deque
+from contextlib import AbstractContextManager, redirect_stdout
+from numbers import Real
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from plant_adapters.clock import clock_for
+from plant_adapters.errors import InputError, missing_extra
+from plant_adapters.networked import OtherPeriodError, is_same_period
+from plant_adapters.protocol import Phase, PlantContext, PlantKind, PlantSpec, Sample, Vector
+from plant_adapters.settings import Settings
+
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+log = logging.getLogger("adhdp.gymnasium")
+
+HISTORY_S = 0.04
+
+
+class GymnasiumSettings(Settings):
+    id: str = Field(min_length=1, max_length=200)
+    """Anything that gymnasium.make takes, "module:Env-v0" too."""
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """More arguments for gymnasium.make. max_episode_steps = -1 lifts the time limit."""
+    channels: list[str] | None = Field(None, examples=[["x", "theta", "x_dot", "theta_dot"]])
+    """A name for each number of the observation. These four get the cart-pole's utility weights,
+    and any other gets 1. Unset: known for CartPole and InvertedPendulum, else obs_0, obs_1..."""
+    scale: list[Annotated[float, Field(gt=0)]] | None = Field(None, examples=[[1, 0.2, 1, 2]])
+    """A typical largest value of each channel. Unset: known for those two, else the space's
+    bound, else 1."""
+    goal: list[float] | None = Field(None, examples=[[0, 0, 0, 0]])
+    """The observation to hold. Unset: zeros."""
+    tolerance: list[Annotated[float, Field(gt=0)]] | None = Field(None, examples=[[1, 0.1, 1, 2]])
+    """The RMS distance from the goal, over a second, within which each channel counts as
+    balanced. Unset: half its scale, or a quarter where that is the space's bound."""
+    action_range: list[float] | None = Field(None, examples=[[-1, 1]])
+    """What full effort each way sends to a Box. Unset: its bounds, or ±1 if it has none."""
+    delay_ticks: int = Field(0, ge=0, le=100)
+    """Ticks by which each action is held back. The learner is not told."""
+    use_env_dt: bool = True
+    """Take the loop's rate from the environment's `dt` or `tau`, if it has one."""
+
+    @field_validator("action_range")
+    @classmethod
+    def _is_a_range(cls, ends: list[float] | None) -> list[float] | None:
+        if ends is not None and not (len(ends) == 2 and ends[0] < ends[1]):
+            raise ValueError("give two numbers, the lower first.")
+        return ends
+
+    @property
+    def sets_own_period(self) -> bool:
+        env = self.make_env()
+        try:
+            return self.period_s_of(env) is not None
+        finally:
+            _close(env)
+
+    def period_s_of(self, env: "Env[Any, Any]") -> float | None:
+        for name in ("dt", "tau") if self.use_env_dt else ():
+            step_s = env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+            if isinstance(step_s, Real) and 0 < float(step_s) < math.inf:
+                return float(step_s)
+        return None
+
+    def make_env(self) -> "Env[Any, Any]":
+        try:
+            make = importlib.import_module("gymnasium").make
+        except ModuleNotFoundError as error:
+            raise missing_extra(error, "gymnasium") from error
+        try:
+            with _printing_to_stderr():
+                # The checker only warns, and what matters here is checked on every step.
+                env: Env[Any, Any] = make(self.id, **{"disable_env_checker": True} | self.kwargs)
+        except Exception as error:
+            raise InputError(
+                f"plant.id = {self.id!r} cannot be made. {_describe(error)}. Check plant.id and "
+                "plant.kwargs. A module of your own must be installed, or on PYTHONPATH."
+            ) from error
+        return env
+
+
+class GymnasiumPlant:
+    """`terminated` is a fall, and `truncated` is not. A reset takes one tick.
+
+    The environment waits for a late tick, so none is ever missed.
+    """
+
+    def __init__(self, settings: GymnasiumSettings, context: PlantContext) -> None:
+        self._env = env = settings.make_env()
+        try:
+            self._describe_env(settings, context.period_s)
+        except InputError:
+            _close(env)
+            raise
+        self._settings, self._rng = settings, context.rng
+        self._clock = clock_for(context)
+        self._seed: int | None = int(context.rng.integers(2**31))
+        self._state = np.zeros(len(self.spec.channels))
+        self._command = np.zeros(len(self.spec.actions))
+        self._on_the_way: deque[Vector] = deque()
+        self._ticks = -1
+        self._running = self._has_been_truncated = False
+        self._reset_wanted = True
+
+    async def open(self) -> None:
+        pass
+
+    async def next_sample(self) -> Sample:
+        due_ns = (await self._clock.wait()).due_ns
+        self._ticks += 1
+        applied = self._command if self._running else np.zeros_like(self._command)
+        phase, fault = Phase.RESETTING, None
+        try:
+            with _printing_to_stderr():
+                if self._running:
+                    phase = self._step()
+                elif self._reset_wanted:
+                    phase = self._reset()
+        except Exception as error:  # noqa: BLE001 - It is the user's code, and may raise anything.
+            fault = (
+                f"{self._settings.id} failed in {'step' if self._running else 'reset'}. "
+                f"{_describe(error)}. Check the environment and plant.kwargs."
+            )
+        self._running = phase is Phase.RUNNING
+        time_s = self._ticks * self.spec.period_s
+        return Sample(time_s, due_ns, self._state, phase, applied, fault=fault)
+
+    def drive(self, action: Vector) -> None:
+        self._command = self._actuator.applied(action)
+
+    def reset_action(self) -> Vector:
+        self._reset_wanted = True
+        return np.zeros_like(self._command)
+
+    def safe_stop(self) -> None:
+        self._running = self._reset_wanted = False
+
+    async def close(self) -> None:
+        self.safe_stop()
+        _close(self._env)
+
+    def _describe_env(self, settings: GymnasiumSettings, period_s: float) -> None:
+        # Not at the top, so that a config can be read and printed without the extra.
+        from plant_adapters.gymnasium.spaces import Sensors, actuator
+
+        self._sensors = Sensors(
+            self._env, settings.channels, settings.scale, settings.goal, settings.tolerance
+        )
+        self._actuator = actuator(self._env, settings.action_range)
+        own_period_s = settings.period_s_of(self._env) or period_s
+        if not is_same_period(own_period_s, period_s):
+            raise OtherPeriodError(own_period_s, period_s)
+        name = re.sub(r"[^\w.-]", "_", settings.id).lstrip(".-")
+        most_steps = self._env.spec.max_episode_steps if self._env.spec else None
+        self.spec = PlantSpec(
+            *(name, period_s, self._sensors.channels, self._actuator.actions),
+            history_s=HISTORY_S,
+            time_limit_s=most_steps * period_s if most_steps else None,
+        )
+
+    def _reset(self) -> Phase:
+        self._reset_wanted = False
+        seed, self._seed = self._seed, None
+        self._state = self._sensors.read(self._env.reset(seed=seed)[0])
+        delay = range(self._settings.delay_ticks)
+        self._on_the_way = deque(self._actuator.idle(self._rng) for _ in delay)
+        return Phase.RUNNING
+
+    def _step(self) -> Phase:
+        self._on_the_way.append(self._command)
+        action = self._actuator.encode(self._on_the_way.popleft())
+        observation, _, terminated, truncated, _ = self._env.step(action)
+        self._state = self._sensors.read(observation)
+        if terminated:
+            return Phase.FELL
+        if truncated and not self._has_been_truncated:
+            self._has_been_truncated = True
+            log.info(
+                "The environment's time limit ended the trial, which is no fall. "
+                "plant.kwargs.max_episode_steps = -1 lifts it."
+            )
+        return Phase.ENDED if truncated else Phase.RUNNING
+
+
+def _printing_to_stderr() -> AbstractContextManager[object]:
+    """What an environment prints must not end up in --json, or in an export to stdout."""
+    return redirect_stdout(sys.stderr)
+
+
+def _close(env: "Env[Any, Any]") -> None:
+    try:
+        with _printing_to_stderr():
+            env.close()
+    except Exception as error:  # noqa: BLE001 - The run is over, and its result must not be lost.
+        log.warning("The environment failed to close. %s.", _describe(error))
+
+
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(".: ")
+
+
+KIND = PlantKind(GymnasiumSettings, GymnasiumPlant, in_process=True)

@@ -1,0 +1,153 @@
+"""The controller's traffic with the broker: the newest state in, and one answer to each out."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+
+import aiomqtt
+from pydantic_core import to_json
+
+from plant_adapters.errors import AdhdpError
+from plant_adapters.protocol import Vector
+from plant_adapters.pursuit.delivery import Delivery
+from plant_adapters.pursuit.messages import (
+    LONGEST_STATE_BYTES,
+    Drop,
+    State,
+    action_message,
+    parse_state,
+)
+from plant_adapters.pursuit.sequence import Arrival, OtherPeriod, Sequence
+from plant_adapters.pursuit.status import LAST_WILL, Status
+from sim.mqtt.access import Access, Endpoint
+from sim.mqtt.connection import Connection
+from sim.mqtt.session import RefusedError
+
+# A duplicate that comes this much later is a lockstep simulator asking again.
+ASKED_AGAIN_NS = 400_000_000
+# Linux tends to wake a local broker on the sender's core. At real-time priority the learner's
+# update would then keep it, and so the action, waiting. Yielding does not help, but sleeping does.
+BROKERS_TURN_S, BROKERS_TURN_PERIODS = 0.0002, 0.05
+
+
+class Link:
+    def __init__(
+        self, access: Access, endpoint: Endpoint, period_s: float, delivery: Delivery
+    ) -> None:
+        """It starts to connect at once, in the background."""
+        self._sequence, self._delivery = Sequence(period_s), delivery
+        self.status = Status(self._sequence.dropped, delivery, self._publish_status)
+        self.unusable: bytes | None = None
+        """The first message since the last sound state that was none."""
+        self.arrived_ns = 0
+        """When the newest state came."""
+        self._topics = {name: access.topic(name) for name in ("state", "action", "status")}
+        self._telemetry_topic = access.topic("telemetry")
+        self._taken: State | None = None
+        self._answer: bytes | None = None
+        self._is_asked_again = False
+        self._woken: asyncio.Future[None] | None = None
+        will = aiomqtt.Will(self._topics["status"], LAST_WILL, retain=True)
+        self._connection = Connection(
+            endpoint, self._topics["state"], self._receive, self._on_connect, will
+        )
+        jobs = (self._connection.keep_up, self.status.keep_reporting)
+        self._tasks = [asyncio.create_task(job()) for job in jobs]
+
+    @property
+    def other_period(self) -> OtherPeriod | None:
+        return self._sequence.other_period
+
+    @property
+    def waiting_for(self) -> str:
+        endpoint = self._connection.endpoint
+        if problem := self._connection.problem:
+            return f"Waiting for the broker at {endpoint}: {problem}."
+        return (
+            f"Waiting for states on {self._topics['state']}. Is `adhdp sim pursuit --broker "
+            f"{endpoint}` running, with the same prefix?"
+        )
+
+    async def next_arrival(self, timeout_s: float) -> Arrival | None:
+        loop = asyncio.get_running_loop()
+        self._woken = loop.create_future()
+        timer = loop.call_later(0 if self._sequence.has_news else timeout_s, self._wake)
+        try:
+            await self._woken
+        finally:
+            timer.cancel()
+        self._connection.drain()
+
+        arrival = self._sequence.take()
+        if arrival is None:
+            self._raise_if_refused()
+            if self._taken and self._is_asked_again:
+                arrival = Arrival(self._taken, steps=None, is_doubtful=True)
+        self._is_asked_again = False
+        if arrival:
+            self._taken, self._answer = arrival.state, None
+        return arrival
+
+    def answer(self, action: Vector) -> bool:
+        """Returns False, and sends nothing, if the state already has its answer."""
+        if self._taken is None or self._answer is not None:
+            return False
+        self._answer = action_message(self._taken, action)
+        self._connection.send(self._topics["action"], self._answer)
+        time.sleep(min(BROKERS_TURN_S, BROKERS_TURN_PERIODS * self._taken.dt))
+        return True
+
+    def withdraw_answer(self) -> None:
+        self._answer = None
+
+    def publish_telemetry(self, record: Mapping[str, object]) -> None:
+        self._connection.send(self._telemetry_topic, to_json(record, inf_nan_mode="null"))
+
+    async def close(self) -> None:
+        self.status.publish(online=False)
+        self.status.log_changes()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
+        if topic != self._topics["state"]:
+            return
+        now_ns = time.monotonic_ns()
+        state = Drop.RETAINED if retained else parse_state(payload)
+        drop = self._sequence.offer(state, now_ns / 1e9)
+        if isinstance(state, Drop) and not retained and self.unusable is None:
+            self.unusable = payload[: LONGEST_STATE_BYTES + 1]
+        if drop is None:
+            self.status.states += 1
+            self.unusable = None
+            self._delivery.count_state()
+        elif drop is not Drop.DUPLICATE or now_ns - self.arrived_ns < ASKED_AGAIN_NS:
+            return
+        elif self._answer and not self._sequence.has_news:
+            self._connection.send(self._topics["action"], self._answer)
+            self._delivery.count_repeat()
+            self.arrived_ns = now_ns
+            return
+        else:
+            self._is_asked_again = True
+        self.arrived_ns = now_ns
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._woken and not self._woken.done():
+            self._woken.set_result(None)
+
+    def _on_connect(self) -> None:
+        self._sequence.doubt()
+        self.status.publish()
+
+    def _publish_status(self, payload: bytes) -> None:
+        self._connection.send(self._topics["status"], payload, retain=True)
+
+    def _raise_if_refused(self) -> None:
+        for task in filter(asyncio.Task.done, self._tasks):
+            try:
+                task.result()
+            except RefusedError as error:
+                raise AdhdpError(str(error)) from None

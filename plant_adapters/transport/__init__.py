@@ -1,0 +1,1 @@
+"""Ways to reach a device. They know no cart and no game."""

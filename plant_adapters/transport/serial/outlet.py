@@ -1,0 +1,86 @@
+"""The way out to the port, and the gate that keeps a disarmed motor off."""
+
+import asyncio
+import os
+import time
+
+from plant_adapters.cart.serial.dialect import Dialect
+from plant_adapters.transport.serial.writer import LAST_STOP_TIMEOUT_S, Stop, Writer
+
+
+class Outlet:
+    """Writes straight to a board that has a watchdog of its own."""
+
+    HAND_OVER_S = 50e-6
+
+    def __init__(self, fd: int, dialect: Dialect, baud: int) -> None:
+        self._split = dialect.split
+        self._stop = Stop(dialect.halt(), dialect.brake())
+        self._gap_ns = round(dialect.frame_gap_s * max(1, dialect.baud / baud) * 1e9)
+        self._writer = Writer(fd, self._stop, self._gap_ns)
+        self._timer: asyncio.TimerHandle | None = None
+        self.is_armed = False
+
+    @property
+    def fault(self) -> str | None:
+        if self._writer.is_blocked:
+            return "The board has stopped reading its commands. Reset it, or plug it in again."
+        return None
+
+    async def open(self) -> None:
+        """Wait until it can write."""
+
+    def give_way(self) -> None:
+        """A real-time loop outranks the kernel's tty worker, which may need this very core."""
+        if os.sched_getparam(0).sched_priority:
+            time.sleep(self.HAND_OVER_S)
+
+    def send(self, data: bytes) -> None:
+        """For frames that cannot move the motor."""
+        self._writer.send(self._split(data))
+        self._set_timer()
+
+    def arm(self, data: bytes) -> None:
+        self.is_armed = True
+        self._writer.arm(self._split(data))
+        self._set_timer()
+
+    def drive(self, data: bytes, moves: bool = False) -> None:
+        """`moves` says that the next halt has a cart to brake."""
+        if self.is_armed:
+            self._writer.command(self._split(data), moves)
+            self._set_timer()
+
+    def halt(self) -> None:
+        self._write_stop(urgently=self.is_armed)
+
+    async def close(self) -> None:
+        self.halt()
+        await self._finish_writing()
+        self._stand_down()
+
+    def _write_stop(self, urgently: bool) -> None:
+        self.is_armed = False
+        self._writer.stop(urgently=urgently)
+        self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if (due_ns := self._writer.due_ns) is not None:
+            self._timer = asyncio.get_running_loop().call_at(due_ns / 1e9, self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._writer.catch_up()
+        self._set_timer()
+
+    async def _finish_writing(self) -> None:
+        give_up_s = time.monotonic() + LAST_STOP_TIMEOUT_S
+        while (due_ns := self._writer.due_ns) is not None and time.monotonic() < give_up_s:
+            await asyncio.sleep(due_ns / 1e9 - time.monotonic())
+            self._catch_up()
+
+    def _stand_down(self) -> None:
+        self._writer.stand_down()
+        self._set_timer()
