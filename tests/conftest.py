@@ -5,6 +5,8 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("plant_adapters.conformance", "controller.learning.conformance")
 
+pytest_plugins = ["tests.host_stalls"]
+
 REAL_TIME = ("end_to_end", "/serial/", "/mqtt/", "test_virtual_rig", "test_check.py")
 CALIBRATING = ("end_to_end", "test_a_rig_from_uncalibrated")
 
@@ -20,12 +22,10 @@ def _keep_out_of_the_users_state(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "one_try: a failure is never the machine's fault")
-
-
 def pytest_collection_modifyitems(config, items):
-    allow_reruns(items)
+    for item in items:
+        if any(name in item.nodeid for name in REAL_TIME):
+            item.add_marker(pytest.mark.real_time)
     start_with_the_longest(items, getattr(config, "workerinput", {}).get("workercount", 1))
 
 
@@ -39,16 +39,3 @@ def start_with_the_longest(items, workers):
     for worker in range(workers):
         head = math.ceil(worker * slice_size)
         items[head:head] = longest[worker::workers]
-
-
-def allow_reruns(items):
-    """A virtual machine can stall for longer than a watchdog's 60 ms, which then rightly trips.
-
-    So tests that run a board or a broker in real time get two more tries, and each one is reported.
-    Those marked `one_try` do not: no stall excuses motion that nobody armed.
-    """
-    for item in items:
-        if any(name in item.nodeid for name in REAL_TIME) and not item.get_closest_marker(
-            "one_try"
-        ):
-            item.add_marker(pytest.mark.flaky(reruns=2))

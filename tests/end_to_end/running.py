@@ -8,6 +8,7 @@ import subprocess
 
 from controller.runtime.control_client import NotRunningError, ask
 from plant_adapters.cart.connection import TRIPPED
+from tests.host_stalls import no_excuse
 from tests.virtual_rig import ADHDP, wait_for
 
 DIALECTS = ("native", "sensorsini")
@@ -141,13 +142,15 @@ class Run:
 
 def comes_to_rest(rig):
     """The motor is cut, and the cart stops without ever having hit an end."""
-    cut = rig.wait_for(lambda report: not report["driven"])
+    with no_excuse():
+        cut = rig.wait_for(lambda report: not report["driven"])
     # The pole would rock the cart for many seconds. Its first swings are the widest.
     rig.wait_for(lambda report: report["time_s"] > cut["time_s"] + ROCKING_S)
     rig.send("hang")
     report = rig.wait_for(lambda report: not report["driven"] and report["x_dot"] == 0)
     assert report["end_stop_hits"] == 0
-    assert not report["armed"]
+    with no_excuse():
+        assert not report["armed"]
     return report
 
 
@@ -155,6 +158,7 @@ def stays_at_rest(run):
     before = comes_to_rest(run.rig)
     status = run.wait_ticks(25)
     after = run.rig.report()
-    assert (after["x"], after["stopped_s"]) == (before["x"], before["stopped_s"])
-    assert not after["driven"]
+    with no_excuse():
+        assert (after["x"], after["stopped_s"]) == (before["x"], before["stopped_s"])
+        assert not after["driven"]
     return status

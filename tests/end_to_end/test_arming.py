@@ -3,6 +3,7 @@
 import pytest
 
 from tests.end_to_end.running import DIALECTS, Run, comes_to_rest, stays_at_rest
+from tests.host_stalls import no_excuse
 from tests.virtual_rig import VirtualRig
 
 
@@ -13,7 +14,8 @@ def test_starts_disarmed_and_is_disarmed_again_after_a_restart(tmp_path, dialect
             run.wait_ticks(50)
             status = run.do("status")
             assert (status["mode"], status["fault"]) == ("disarmed", None)
-            assert not rig.report()["ever_driven"]
+            with no_excuse():
+                assert not rig.report()["ever_driven"]
             assert run.do("arm")["mode"] == "resetting"
             rig.wait_for(lambda report: report["ever_moved"] and not report["homing"])
         assert run.process.returncode == 0
@@ -22,6 +24,7 @@ def test_starts_disarmed_and_is_disarmed_again_after_a_restart(tmp_path, dialect
             assert stays_at_rest(run)["mode"] == "disarmed"
 
 
+@pytest.mark.one_try
 def test_a_board_with_no_watchdog_needs_a_power_cutoff(tmp_path):
     with VirtualRig(tmp_path, "sensorsini") as rig, Run(rig, power_cutoff=None) as run:
         refused = run.command("arm")

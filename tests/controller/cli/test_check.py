@@ -6,6 +6,7 @@ import pytest
 
 from controller.cli.main import main
 from plant_adapters.cart import serial_checks
+from tests.host_stalls import no_excuse
 from tests.virtual_rig import ADHDP, VirtualRig, wait_for
 
 # Slow enough that a busy machine stays within the limits on jitter and round trip.
@@ -34,7 +35,8 @@ def failures(findings):
 def test_a_sound_rig_passes_and_its_motor_is_never_driven(tmp_path, check, dialect, keeper):
     with VirtualRig(tmp_path, dialect) as rig:
         status, findings = check(rig.config(power_cutoff=None), "--state-dir", tmp_path)
-        assert not rig.report()["ever_driven"]
+        with no_excuse():
+            assert not rig.report()["ever_driven"]
     assert (status, failures(findings)) == (0, {})
     assert {"port", "permissions", "firmware", "rate", "round trip", "switches"} < set(findings)
     assert f"the {keeper} disarmed" in findings["watchdog"][1]

@@ -313,7 +313,7 @@ def test_the_pursuit_and_any_other_plant_are_drawn(page, server, state_dir):
     expect(bar).not_to_have_attribute("width", bar.get_attribute("width"))
 
 
-@pytest.mark.flaky(reruns=2)  # A stalled machine rightly trips the watchdog.
+@pytest.mark.real_time
 def test_a_rig_from_uncalibrated_to_its_prompt_and_a_pulled_cable(page, server, tmp_path):
     with VirtualRig(tmp_path) as rig, Run(rig, reset="manual") as run:
         page.goto(server.url)
