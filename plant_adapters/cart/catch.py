@@ -29,10 +29,8 @@ WIGGLE_M_S3, WIGGLE_RAD_S, LONGEST_WIGGLE_S = 1.0, 10.0, 4.0
 
 
 class Catch:
-    def __init__(
-        self, estimator: Estimator, motion: MotionWatch, reach_m: float, cap: float
-    ) -> None:
-        self._estimator, self._motion, self._cap = estimator, motion, cap
+    def __init__(self, estimator: Estimator, reach_m: float, cap: float) -> None:
+        self._estimator, self._cap = estimator, cap
         self._bounds = SETTLED._replace(x=SETTLED.x * reach_m)
         # The estimator's prediction has already made up for the delay and the lag.
         linear = estimator.known.model.linearised(estimator.period_s)
@@ -44,9 +42,9 @@ class Catch:
         demand = abs(float(self._gains.dot(ahead))) / self._cap
         return abs(ahead.theta) < CATCH_RAD and demand < LARGEST_DEMAND
 
-    def run(self, may_be_held: bool = False) -> Move[bool]:
+    def run(self, motion: MotionWatch, may_be_held: bool) -> Move[bool]:
         """False if the pole gets away, or is not seen to swing freely."""
-        estimator, motion, elapsed_s = self._estimator, self._motion, 0.0
+        estimator, elapsed_s = self._estimator, 0.0
         motion.judge_pole_afresh(is_free=not may_be_held)
         while abs(estimator.tracked.theta) < LOST_RAD:
             may_be_held &= not motion.pole_is_free
@@ -59,9 +57,8 @@ class Catch:
                 return True
             elapsed_s += estimator.period_s
             action = float(self._gains.dot(estimator.predicted()))
-            yield estimator.known.model.past_dead_zone(
-                action + may_be_held * self._wiggle(elapsed_s)
-            )
+            wiggle = self._wiggle(elapsed_s) if may_be_held else 0.0
+            yield estimator.known.model.past_dead_zone(action + wiggle)
         return False
 
     def _wiggle(self, elapsed_s: float) -> float:

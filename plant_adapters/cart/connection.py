@@ -1,7 +1,5 @@
 """A link, with its arming, its faults and an unbroken clock kept track of."""
 
-from collections.abc import Callable
-
 from plant_adapters.cart.link import Link, Reading, Silence
 
 ARMING_TICKS = 5
@@ -41,8 +39,8 @@ class Connection:
         """Arming now would release the brake on a cart that is still moving."""
         return self.time_s < self._at_rest_s
 
-    async def read(self, warm_up: Callable[[], None]) -> Reading | None:
-        event = await self.link.read(warm_up)
+    async def read(self) -> Reading | None:
+        event = await self.link.read()
         due_ns = event.due_ns if isinstance(event, Silence) else event.arrived_ns
         by_host_clock_s = self.time_s + max(0, due_ns - (self.due_ns or due_ns)) / 1e9
         self.due_ns, self.has_restarted = due_ns, False

@@ -1,7 +1,6 @@
 """Keeps the cart where it can still stop short of the ends, even if the host dies this instant."""
 
 import math
-from collections.abc import Callable
 
 from plant_adapters.cart.model import SLIGHT_EFFORT, CartModel, State, Stop
 
@@ -53,35 +52,23 @@ class BrakingGuard:
 
     def limit(self, ahead: State, effort: float, lowest: float, highest: float) -> float:
         """The nearest effort within those bounds from which the cart would come to rest in time."""
-        path = self._until_watchdog(ahead, effort)
         # The cart's own speed comes last, since it matters even while the host lives.
         for rest_m, bound_m in (
             (self._rest_with_pole_m, self.reach_m),
             (self._rest_of_cart_m, self.end_m),
         ):
-            if abs(farthest_m := max(map(rest_m, path), key=abs)) > bound_m:
-                safe = lowest if farthest_m > 0 else highest
-                effort = self._bisect(
-                    ahead, rest_m, math.copysign(bound_m, farthest_m), effort, safe
-                )
-                path = self._until_watchdog(ahead, effort)
+            farthest_m = max(map(rest_m, self._until_watchdog(ahead, effort)), key=abs)
+            if abs(farthest_m) > bound_m:
+                side, unsafe = math.copysign(1, farthest_m), effort
+                effort = lowest if side > 0 else highest
+                for _ in range(6):
+                    middle = (unsafe + effort) / 2
+                    path = self._until_watchdog(ahead, middle)
+                    if any(side * rest_m(halted) > bound_m for halted in path):
+                        unsafe = middle
+                    else:
+                        effort = middle
         return effort
-
-    def _bisect(
-        self,
-        ahead: State,
-        rest_m: Callable[[State], float],
-        bound_m: float,
-        unsafe: float,
-        safe: float,
-    ) -> float:
-        for _ in range(6):
-            middle = (unsafe + safe) / 2
-            if any(rest_m(at) / bound_m > 1 for at in self._until_watchdog(ahead, middle)):
-                unsafe = middle
-            else:
-                safe = middle
-        return safe
 
     def _until_watchdog(self, state: State, effort: float) -> list[State]:
         """The halt may come at any of these, if this effort is the last one ever sent."""

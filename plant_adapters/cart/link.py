@@ -1,6 +1,5 @@
 """What the cart needs of a board, whether it is on a serial port or simulated in memory."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -62,11 +61,8 @@ class Link(Protocol):
     async def open(self) -> None:
         """Make contact, with the motor off."""
 
-    async def read(self, warm_up: Callable[[], None] | None = None) -> Reading | Silence:
-        """The newest reading, or Silence within two periods. A lost link reconnects, disarmed.
-
-        `warm_up` may be called just before a reading is expected.
-        """
+    async def read(self) -> Reading | Silence:
+        """The newest reading, or Silence within two periods. A lost link reconnects, disarmed."""
 
     def arm(self) -> None:
         """Let `drive` and `home` reach the motor, until `halt` or three ticks without a command."""

@@ -1,6 +1,6 @@
 """A board in memory, so that simulated rigs go through the same code as real ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from plant_adapters.cart.link import Board, Reading
 from plant_adapters.clock import Clock
@@ -28,8 +28,8 @@ class MemoryLink:
     async def open(self) -> None:
         pass
 
-    async def read(self, warm_up: Callable[[], None] | None = None) -> Reading:
-        _, due_ns, missed = await self._clock.wait(warm_up)
+    async def read(self) -> Reading:
+        _, due_ns, missed = await self._clock.wait()
         rig = self._rig
         while self._changes and self._changes[0][0] <= rig.time_s:
             rig.parameters = self._changes.pop(0)[1]

@@ -1,14 +1,12 @@
 """The cart as a plant: turns a link's readings into samples, and commands into safe efforts."""
 
 import math
-from collections.abc import Callable
 from itertools import islice, repeat
 
 import numpy as np
 
 from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, cartpole_channels
 from plant_adapters.cart.connection import Connection
-from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.faults import (
     NO_CART_RESPONSE,
     NO_POLE_RESPONSE,
@@ -69,8 +67,6 @@ class Cart:
         self.link = link
         self.resets = Resets(link, settings, context.period_s, track_length_m, path)
         self.settings = settings
-        self._spare_estimator = Estimator(context.period_s)
-        self._rehearse: Callable[[Sample], None] = lambda sample: None
         self._connection = Connection(link)
         self._progress = ProgressWatch(context.period_s, settings.stalled_trials)
         self._sensor_log = SensorLog()
@@ -87,9 +83,6 @@ class Cart:
     def linear_model(self) -> LinearModel:
         return self.resets.linear_model
 
-    def forewarn(self, rehearse: Callable[[Sample], None]) -> None:
-        self._rehearse = rehearse
-
     async def open(self) -> None:
         self.resets.open()
         await self.link.open()
@@ -98,7 +91,7 @@ class Cart:
         connection, resets = self._connection, self.resets
         was_stale = self._is_stale
         self._review_last_reading()
-        reading = await connection.read(self._warm_up)
+        reading = await connection.read()
         self._is_stale = reading is None
         # A stop does not end it: only the next reading shows that the board is done.
         self._board_is_homing |= resets.activity is Activity.HOMING and self.link.board.homes_itself
@@ -184,20 +177,6 @@ class Cart:
             estimator.zero.observe(estimator.known, estimator.state)
         else:
             estimator.zero.mind_a_gap()
-
-    def _warm_up(self) -> None:
-        """Code that has slept for a tick runs several times slower, as its caches are cold.
-
-        So go through the sums that the next sample will need, and throw the results away.
-        """
-        estimator, guard = self.resets.estimator, self.resets.guard
-        if guard and self._phase is Phase.RUNNING:
-            if self._spare_estimator.calibration is not estimator.calibration:
-                self._spare_estimator.adopt(estimator.calibration)
-            self._spare_estimator.update(reading := estimator.reading)
-            guard.must_brake(estimator.predicted())
-            self._rehearse(sample := self._sample(reading, self._is_echoed(reading), None))
-            self._effort_for(sample.applied)
 
     def _sample(self, reading: Reading | None, disturbed: bool, fault: str | None) -> Sample:
         connection, resets = self._connection, self.resets

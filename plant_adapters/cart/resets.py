@@ -119,12 +119,12 @@ class Resets:
         yield from (self.stand_by_magic or self._stand_pole_up)()
 
     def calibrate(self, use_stored: bool) -> Move[None]:
-        estimator, board = self.estimator, self._link.board
+        estimator, board, cap = self.estimator, self._link.board, self._settings.max_effort
         self.distrust()
         self.activity = Activity.CALIBRATING
         estimator.adopt(None)
         self._track = Track(estimator, self._track_length_m)
-        survey = Survey(estimator, board, self._track, self._settings.max_effort)
+        survey = Survey(estimator, board, self._track, cap)
         if board.homes_itself:
             yield from survey.await_calm()
             yield from hold(estimator, 0.0, SETTLING_S)
@@ -136,8 +136,8 @@ class Resets:
         yield from survey.probe()
         self.motion = MotionWatch(estimator)
         yield from survey.find_track()
-        yield from survey.test_stop(self._trust_model().end_m)
-        self._trust_model()
+        yield from survey.test_stop(self._raise_guard().end_m)
+        guard = self._raise_guard()
 
         stored = self._stored if use_stored else None
         if stored and stored.agrees_with(estimator.known):
@@ -145,9 +145,12 @@ class Resets:
         else:
             if stored:
                 log.warning("The rig has changed since its calibration was stored.")
-            yield from survey.measure(self._swing_up)
+            yield from survey.measure(SwingUp(estimator, guard, cap))
             self._store(estimator.known)
-        guard = self._trust_model()
+        guard = self._raise_guard()
+        self.linear_model = estimator.known.model.linearised(self._period_s)
+        self._swing_up = SwingUp(estimator, guard, cap)
+        self._catch = Catch(estimator, guard.reach_m, cap)
         self.is_calibrated, self.activity = True, None
         log.info("Calibrated: %s.", estimator.known.describe())
         if not guard.covers_pole:
@@ -163,7 +166,7 @@ class Resets:
         self.guard, self.is_calibrated = None, False  # The guard would keep it off the switch.
         self.activity = Activity.HOMING
         yield from self._track.recheck_centre()
-        self._trust_model()
+        self._swing_up = SwingUp(self.estimator, self._raise_guard(), self._settings.max_effort)
         self.is_calibrated = True
 
     def _stand_pole_up(self) -> Move[None]:
@@ -186,8 +189,7 @@ class Resets:
         while True:
             self.activity = Activity.SWINGING_UP
             yield from self._swing_up.pump(until=self._catch.can_take)
-            self.activity = Activity.CATCHING
-            if (yield from self._catch.run()):
+            if (yield from self._catch_pole(may_be_held=False)):
                 return
 
     def _have_pole_lifted(self) -> Move[None]:
@@ -199,14 +201,18 @@ class Resets:
             yield from centre(estimator)
             self.activity, self._manual = Activity.WAITING, ManualLift(estimator)
             yield from within(estimator, seconds, self._manual.run(), fault)
-            self.activity = Activity.CATCHING
-            if (yield from self._catch.run(may_be_held=True)):
+            if (yield from self._catch_pole(may_be_held=True)):
                 return
         raise RigFaultError(
             f"The cart could not catch the pole, {MOST_DROPS} times in a row. Let go of it cleanly "
             "and upright, and check that it turns freely and that plant.max_effort and "
             "plant.max_slew_per_s are high enough."
         )
+
+    def _catch_pole(self, may_be_held: bool) -> Move[bool]:
+        assert self.motion
+        self.activity = Activity.CATCHING
+        return self._catch.run(self.motion, may_be_held)
 
     def _home(self) -> Move[None]:
         log.info("Calibrating: the board is finding the ends of the track.")
@@ -216,7 +222,7 @@ class Resets:
             yield 0.0
         self.activity = Activity.CALIBRATING
 
-    def _trust_model(self) -> BrakingGuard:
+    def _raise_guard(self) -> BrakingGuard:
         estimator, known, cap = self.estimator, self.estimator.known, self._settings.max_effort
         model = known.model
         usable_m = self._track_length_m - 2 * SWITCHLESS_MARGIN_M * self._link.board.homes_itself
@@ -232,9 +238,6 @@ class Resets:
                 f"{rolls_m:.2f} m. Make the board brake when it stops, and level the track."
             )
         self.guard, self.motion = guard, MotionWatch(estimator)
-        self.linear_model = model.linearised(self._period_s)
-        self._swing_up = SwingUp(estimator, guard, cap)
-        self._catch = Catch(estimator, self.motion, guard.reach_m, cap)
         return guard
 
     def _store(self, calibration: Calibration) -> None:

@@ -338,23 +338,6 @@ def test_eval_blames_a_broken_rig_and_not_the_policy(tmp_path):
     assert "no score. The cart's encoder" in done.stderr
 
 
-def test_warming_up_before_each_sample_changes_nothing():
-    plain, warmed = rig_loop("sensorsini"), rig_loop("sensorsini")
-    read, rehearse, rehearsed = warmed.plant.link.read, warmed.learner.rehearse, []
-
-    def read_warmly(warm_up):
-        warm_up()
-        return read()
-
-    warmed.plant.link.read = read_warmly
-    warmed.plant.forewarn(lambda sample: rehearsed.append(rehearse(sample)))
-    assert balances(plain, 5)
-    assert balances(warmed, 5)
-    assert len(rehearsed) >= 250
-    assert warmed.plant.rig.x == plain.plant.rig.x
-    assert np.array_equal(warmed.learner.critic, plain.learner.critic)
-
-
 def test_a_pole_that_stays_in_the_dead_arc_explains_nothing():
     time_s = 0.02 * np.arange(100)
     recording = Recording(time_s, np.sin(time_s), np.full(100, math.nan), np.cos(time_s))

@@ -13,8 +13,8 @@ LQR = "learner.kind=lqr"
 def alter_readings(loop, alter):
     read = loop.plant.link.read
 
-    async def read_altered(warm_up):
-        alter(reading := await read(warm_up))
+    async def read_altered():
+        alter(reading := await read())
         return reading
 
     loop.plant.link.read = read_altered
