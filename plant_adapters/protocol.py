@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar, runtime_checkable
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,7 +134,8 @@ class Sample:
     disturbed: bool = False
     """The step does not show the plant's own response: the sample is stale, or a hand is on it."""
     fault: str | None = None
-    """Why the plant must not be driven, and the remedy. Set for as long as the cause lasts."""
+    """Why the plant must not be driven, and the remedy. Set for as long as the cause lasts.
+    It is plain text, or an `events.Event`, whose kind and values telemetry then stores too."""
     fault_was_hidden: bool = False
     """It may have begun up to LONGEST_HIDDEN_FAULT_S ago, so recent learning is taken back."""
     prompt: str | None = None
@@ -180,14 +181,6 @@ class Plant(Protocol):
 
     async def close(self) -> None:
         """Leave the plant at rest and let go of it."""
-
-
-@runtime_checkable
-class Forewarning(Protocol):
-    """A plant that can tell when a sample is about to arrive."""
-
-    def forewarn(self, rehearse: Callable[[Sample], None]) -> None:
-        """From now on, call this with a likely sample just before each real one."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def recorder(folder, spec, **settings):
 
 def record_game(folder, seconds, **settings):
     loop = game_loop(load_kind("learner", "adhdp"))
-    loop.observers.append(telemetry := recorder(folder, loop.plant.spec, **settings))
+    loop.listeners.append(telemetry := recorder(folder, loop.plant.spec, **settings))
     run(loop, lambda: loop.progress.elapsed_s > seconds)
     telemetry.finish()
     return open_run(folder)

@@ -23,7 +23,7 @@ from controller.runtime.realtime import Usage, prepare_for_real_time
 from controller.runtime.status import Status
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
-from controller.storage.checkpoints import Shelf
+from controller.storage.checkpoints import CheckpointStore
 from controller.storage.keeper import WeightsKeeper
 from controller.storage.registry import registered
 from controller.storage.state_dir import own
@@ -32,6 +32,7 @@ from controller.storage.telemetry import RunRecord, Telemetry
 from controller.storage.telemetry_writer import Losses
 from controller.terminal.console import Console
 from controller.terminal.view import View
+from plant_adapters.events import listening
 from plant_adapters.networked import Broadcaster
 
 log = logging.getLogger("adhdp.run")
@@ -132,15 +133,15 @@ async def assemble(config: Config, options: RunOptions) -> AsyncIterator[Assembl
             folder = state_dir / "telemetry"
             run.telemetry = Telemetry(folder, record, config.common.telemetry, options.fast)
             stack.callback(run.telemetry.finish)
-            stack.enter_context(_logging_to(run.telemetry))
+            stack.enter_context(listening(run.telemetry.on_event))
             stack.callback(lambda: setattr(record, "summary", run.summary()))
-            loop.observers.append(run.telemetry)
+            loop.listeners.append(run.telemetry)
         if isinstance(plant, Broadcaster) and plant.broadcasts:
-            loop.observers.append(Broadcast(plant))
+            loop.listeners.append(Broadcast(plant))
         if not options.errand:
             checkpointer = _keep_weights(run)
             stack.callback(checkpointer.close)
-            loop.observers += [checkpointer, View(loop, console)]
+            loop.listeners += [checkpointer, View(loop, console)]
         yield run
 
 
@@ -164,9 +165,11 @@ def _keep_weights(run: Assembly) -> Checkpointer:
     """Chooses the weights to start from, and sets up their storing."""
     config, loop, record = run.config, run.loop, run.record
     fit, keys = Fit.of(config.learner_name, record.spec), config.as_table(defaults=False)
-    shelf = Shelf(run.options.state_dir, record.spec.name, config.learner_name, owned=True)
+    store = CheckpointStore(
+        run.options.state_dir, record.spec.name, config.learner_name, owned=True
+    )
     series, record.resumed, is_frozen = choose_weights(
-        loop.learner, fit, shelf, run.options, config.path
+        loop.learner, fit, store, run.options, config.path
     )
     record.options = {**record.options, "frozen": is_frozen}
     loop.supervisor.set_frozen(is_frozen)
@@ -182,11 +185,11 @@ def _keep_weights(run: Assembly) -> Checkpointer:
             balanced_s=balanced_s,
         )
 
-    settings, best = config.common.checkpoints, shelf.about_best(series)
+    settings, best = config.common.checkpoints, store.about_best(series)
     reserve_path = run.options.state_dir / "reserve"
     run.checkpointer = Checkpointer(loop, series, settings, describe, best, reserve_path)
     spare = config.learner_kind.build(config.learner, record.spec, np.random.default_rng(0))
-    run.keeper = WeightsKeeper(loop, shelf, run.checkpointer, spare)
+    run.keeper = WeightsKeeper(loop, store, run.checkpointer, spare)
     return run.checkpointer
 
 

@@ -1,10 +1,10 @@
 """Hands each tick to a plant that publishes telemetry."""
 
-from controller.runtime.records import Observer, Tick
+from controller.runtime.records import Listener, Tick
 from plant_adapters.networked import Broadcaster
 
 
-class Broadcast(Observer):
+class Broadcast(Listener):
     def __init__(self, plant: Broadcaster) -> None:
         self._plant = plant
 

@@ -13,7 +13,7 @@ from controller.cli import options
 from controller.config import Config, load_config, parse_config
 from controller.learning.protocol import Learner
 from controller.storage.checkpoint_file import Checkpoint, Fit
-from controller.storage.checkpoints import Shelf, named_or_newest
+from controller.storage.checkpoints import CheckpointStore, named_or_newest
 from plant_adapters.protocol import Plant, PlantSpec
 from plant_adapters.pursuit.settings import MqttSettings
 from plant_adapters.pursuit.spec import pursuit_spec
@@ -52,10 +52,12 @@ def build_offline(
 def restore(
     learner: Learner, spec: PlantSpec, config: Config, arguments: argparse.Namespace
 ) -> tuple[Path, Checkpoint]:
-    shelf = Shelf(options.state_dir_of(arguments), spec.name, config.learner_name, owned=False)
+    store = CheckpointStore(
+        options.state_dir_of(arguments), spec.name, config.learner_name, owned=False
+    )
     fit = Fit.of(config.learner_name, spec)
     try:
-        return restore_weights(learner, fit, shelf, arguments.source)
+        return restore_weights(learner, fit, store, arguments.source)
     except NoCheckpointError as error:
-        pointers = point_to_earlier_weights(shelf, config.path, fit, learner.snapshot())
+        pointers = point_to_earlier_weights(store, config.path, fit, learner.snapshot())
         raise NoCheckpointError(" ".join([str(error), *pointers])) from None

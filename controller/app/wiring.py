@@ -9,7 +9,7 @@ from controller.config import Config
 from controller.learning.lqr import ModelBased
 from controller.learning.protocol import Learner
 from controller.storage.checkpoint_file import Checkpoint, Fit
-from controller.storage.checkpoints import NO_BEST, Shelf, load_fitting, source_path
+from controller.storage.checkpoints import NO_BEST, CheckpointStore, load_fitting, source_path
 from controller.storage.names import BEST
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import Modelled
@@ -48,17 +48,17 @@ def try_building(config: Config) -> None:
 
 
 def restore_weights(
-    learner: Learner, fit: Fit, shelf: Shelf, source: str | None
+    learner: Learner, fit: Fit, store: CheckpointStore, source: str | None
 ) -> tuple[Path, Checkpoint]:
-    """Load a file, a name on the shelf, or with no source its newest. Says which it was."""
+    """Load a file, a name in the store, or with no source its newest. Says which it was."""
     if source is not None and source != BEST:
-        path = source_path(source, [shelf])
+        path = source_path(source, [store])
         return path, load_fitting(path, fit, learner)
-    if found := shelf.find(fit, learner, best=source == BEST):
+    if found := store.find(fit, learner, best=source == BEST):
         return found
-    if source == BEST and shelf.all_series():
-        raise InputError(NO_BEST.format(shelf.folder))
+    if source == BEST and store.all_series():
+        raise InputError(NO_BEST.format(store.folder))
     raise NoCheckpointError(
-        f"There is no checkpoint that fits in {shelf.folder}. Learn first with `adhdp run`, "
+        f"There is no checkpoint that fits in {store.folder}. Learn first with `adhdp run`, "
         "using the same config, --set and --state-dir, or name a file with --from."
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from controller.cli import options, remote
 from controller.storage.checkpoint_file import read_checkpoint
-from controller.storage.checkpoints import Shelf
+from controller.storage.checkpoints import CheckpointStore
 from plant_adapters.errors import InputError
 
 LISTED = {"saved_at", "total_updates", "balanced_s", "gain_error_bound"}
@@ -44,10 +44,10 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _entries(state_dir: Path) -> Iterator[Entry]:
-    for shelf in Shelf.all_in(state_dir):
-        plant, learner = shelf.folder.parts[-2:]
-        named = [(path.stem, path) for path in reversed(shelf.saves())]
-        for series in shelf.all_series():
+    for store in CheckpointStore.all_in(state_dir):
+        plant, learner = store.folder.parts[-2:]
+        named = [(path.stem, path) for path in reversed(store.saves())]
+        for series in store.all_series():
             paths = series.all_files()
             named += [(f"{series.folder.name}/{path.stem}", path) for path in paths]
         for name, path in named:

@@ -13,9 +13,9 @@ from controller.cli import options
 from controller.config import Config, load_config
 from controller.learning.protocol import Converging
 from controller.runtime.event_loop import run_precisely
-from controller.runtime.goals import NO_BOUND
 from controller.runtime.loop import ControlLoop
 from controller.runtime.progress import TIME_TOLERANCE_S, Progress
+from controller.runtime.success import NO_BOUND
 from plant_adapters.errors import InputError
 from plant_adapters.networked import OtherPeriodError
 
@@ -128,7 +128,7 @@ def _log_ending(progress: Progress, goal_s: float | None) -> None:
     balance = progress.balance(goal_s)
     if progress.plant_problem:
         log.error("The run ended with no control of its plant. %s", progress.plant_problem)
-    elif not balance["balanced"] and (goal_s or progress.goal.shortfall):
+    elif not balance["balanced"] and (goal_s or progress.criterion.shortfall):
         level = logging.WARNING if goal_s else logging.INFO
         log.log(level, "The run ended without balance. %s", balance["not_balanced_because"])
     elif balance["converged"]:

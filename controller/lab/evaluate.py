@@ -10,7 +10,7 @@ import numpy as np
 from controller.learning.protocol import Learner
 from controller.runtime.loop import ControlLoop
 from controller.runtime.progress import TIME_TOLERANCE_S
-from controller.runtime.records import Observer, Tick
+from controller.runtime.records import Listener, Tick
 from plant_adapters.errors import AdhdpError
 from plant_adapters.protocol import Plant, PlantSpec, Vector
 
@@ -27,7 +27,7 @@ class Score:
     """Why a start that did not fall has not held."""
 
 
-class _Squares(Observer):
+class _Squares(Listener):
     def __init__(self, spec: PlantSpec) -> None:
         self._names = [c.name for c in spec.channels] + [a.name for a in spec.actions]
         self._sums: Vector = np.zeros(len(self._names))
@@ -58,7 +58,7 @@ def score_one_start(plant: Plant, learner: Learner, seconds: float) -> Score:
     """
     loop = ControlLoop(plant, learner, frozen=True)
     progress, squares = loop.progress, _Squares(plant.spec)
-    loop.observers.append(squares)
+    loop.listeners.append(squares)
     loop.arm()
 
     def is_over() -> bool:
@@ -72,5 +72,5 @@ def score_one_start(plant: Plant, learner: Learner, seconds: float) -> Score:
     duration_s = progress.longest_trial_s
     # A game has no state to hold, and `eval` scores the pursuit by its gains.
     held = not progress.falls and (plant.spec.is_game or progress.has_balanced_for(duration_s / 2))
-    shortfall = None if held or progress.falls else progress.goal.shortfall or LATE
+    shortfall = None if held or progress.falls else progress.criterion.shortfall or LATE
     return Score(held, duration_s, squares.rms(), shortfall)

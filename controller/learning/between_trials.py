@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 
 @runtime_checkable
-class Studious(Protocol):
+class BatchLearner(Protocol):
     """A learner that also trains between trials.
 
     It needs no word that a trial has ended: it sees the fall in `observe`, and `learn` then sets

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from controller.learning.between_trials import Studious
+from controller.learning.between_trials import BatchLearner
 from controller.learning.protocol import Arrays, Learner, Rehearsing
 from plant_adapters.protocol import Action, Channel, Phase, PlantSpec, Sample, Vector
 
@@ -117,7 +117,7 @@ def _teach(learner: Learner, samples: list[Sample], frozen: bool = False) -> lis
             assert np.isfinite(learner.appraise()).all()
             if not frozen:
                 learner.learn()
-        if sample.phase is Phase.FELL and not frozen and isinstance(learner, Studious):
+        if sample.phase is Phase.FELL and not frozen and isinstance(learner, BatchLearner):
             while learner.study():
                 pass
     return actions

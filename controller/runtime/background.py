@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import TypeVar
 
 from plant_adapters.errors import AdhdpError
@@ -23,7 +24,9 @@ class Background:
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._room = threading.Semaphore(capacity)
         self._submitted_s: deque[float] = deque()
-        self._thread = threading.Thread(target=self._work, name=THREAD_PREFIX + name, daemon=True)
+        self._thread = threading.Thread(  # In this context, so that its events are this run's.
+            target=copy_context().run, args=[self._work], name=THREAD_PREFIX + name, daemon=True
+        )
         self._thread.start()
 
     @property

@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 from numpy.linalg import LinAlgError
 
-from controller.learning.between_trials import Studious
-from controller.learning.protocol import Announcing, Appraisal, Arrays, Learner, Rehearsing
-from controller.runtime.goals import goal_of
+from controller.learning.between_trials import BatchLearner
+from controller.learning.protocol import Announcing, Appraisal, Arrays, Learner
 from controller.runtime.progress import Progress
-from controller.runtime.records import Observer, Outcome, Tick
+from controller.runtime.records import Listener, Outcome, Tick
 from controller.runtime.rewind import Mark, Rewind, are_finite
+from controller.runtime.success import criterion_for
 from controller.runtime.supervisor import TRIAL_MODES, Mode, Supervisor
 from plant_adapters.errors import AdhdpError, InputError
-from plant_adapters.protocol import Forewarning, Phase, Plant, Sample, Vector
+from plant_adapters.protocol import Phase, Plant, Sample, Vector
 
 log = logging.getLogger("adhdp.mode")
 learner_log = logging.getLogger("adhdp.learner")
@@ -36,21 +36,19 @@ class ControlLoop:
         self.plant = plant
         self.learner = learner
         self.supervisor = Supervisor(frozen)
-        self.progress = Progress(goal_of(plant.spec, learner))
-        self.observers: list[Observer] = []
+        self.progress = Progress(criterion_for(plant.spec, learner))
+        self.listeners: list[Listener] = []
         self.weights_revision = 0
         """Goes up whenever the weights change."""
         self._limits = plant.spec.action_limits
         self._tightest_limit = float(self._limits.min())
         self._rewind = Rewind(learner)
-        self._student = learner if isinstance(learner, Studious) else None
+        self._batch_learner = learner if isinstance(learner, BatchLearner) else None
         self._announcer = learner if isinstance(learner, Announcing) else None
-        self._has_study_left = False
+        self._has_batch_left = False
         self._open_tick: Tick | None = None
         self._is_open = False
         self.has_been_stopped = False
-        if isinstance(plant, Forewarning) and isinstance(learner, Rehearsing):
-            plant.forewarn(learner.rehearse)
 
     @property
     def latest_sample(self) -> Sample | None:
@@ -64,7 +62,7 @@ class ControlLoop:
 
     async def run(self, until: Callable[[], bool], wait_for_plant: bool = False) -> None:
         """Tick until told to stop. However that comes about, the plant is left at rest."""
-        self._study(time_s=0.0)  # Resumed weights may come with work left.
+        self._train_batch(time_s=0.0)  # Resumed weights may come with work left.
         while not await self._open(wait_for_plant):
             await asyncio.sleep(REOPEN_EVERY_S)
             if until():
@@ -80,7 +78,7 @@ class ControlLoop:
             await self.plant.close()
             self._end_trial(Outcome.STOPPED)
             self._publish_tick(None, None)
-        self.progress.goal.reassess()
+        self.progress.criterion.reassess()
 
     def arm(self) -> None:
         if refusal := self.plant.spec.arm_refusal:
@@ -137,7 +135,7 @@ class ControlLoop:
         woke_ns = time.monotonic_ns()
         supervisor, progress = self.supervisor, self.progress
         fault_is_new = sample.fault is not None and supervisor.fault is None
-        must_wait = self._has_study_left and not (supervisor.is_frozen or progress.running_trial)
+        must_wait = self._has_batch_left and not (supervisor.is_frozen or progress.running_trial)
         supervisor.observe(sample, may_start=not must_wait)
         if must_wait or not supervisor.is_armed:
             self.plant.safe_stop()
@@ -153,7 +151,7 @@ class ControlLoop:
         elif mode in TRIAL_MODES:
             progress.start_trial(sample)
         elif mode is Mode.RESETTING:
-            progress.goal.start_over()
+            progress.criterion.start_over()
         if fault_is_new:
             self._on_fault()
             if sample.fault_was_hidden and (
@@ -161,7 +159,7 @@ class ControlLoop:
             ):
                 self._on_other_weights(mark.total_updates)
         if supervisor.mode is Mode.RESETTING:
-            self._study(sample.time_s)
+            self._train_batch(sample.time_s)
         self._publish_tick(sample.applied, appraisal)
 
         lateness_us = (woke_ns - sample.due_ns) // 1000
@@ -234,14 +232,14 @@ class ControlLoop:
             learner_log.info("%s", event.text)
         return True
 
-    def _study(self, time_s: float) -> None:
-        if self._student is None or self.supervisor.is_frozen:
+    def _train_batch(self, time_s: float) -> None:
+        if self._batch_learner is None or self.supervisor.is_frozen:
             return
-        if self._has_study_left:
+        if self._has_batch_left:
             if not self._may_update(time_s) and self._recover():
                 return
             self.weights_revision += 1
-        self._has_study_left = self._student.study()
+        self._has_batch_left = self._batch_learner.study()
 
     def _may_update(self, time_s: float) -> bool:
         return self._rewind.before_update(time_s, self.progress.total_updates)
@@ -265,8 +263,8 @@ class ControlLoop:
         self.progress.total_updates = total_updates
         self.weights_revision += 1
         self._end_trial(Outcome.ENDED)
-        self.progress.goal.held_s = 0.0
-        self.progress.goal.reassess()
+        self.progress.criterion.held_s = 0.0
+        self.progress.criterion.reassess()
 
     def _trip(self, cause: str) -> None:
         if self.supervisor.is_armed:
@@ -282,12 +280,12 @@ class ControlLoop:
     def _end_trial(self, outcome: Outcome) -> None:
         if trial := self.progress.running_trial:
             self.progress.end_trial(trial, outcome)
-            for observer in self.observers:
-                observer.on_trial(trial)
+            for listener in self.listeners:
+                listener.on_trial(trial)
 
     def _publish_tick(self, applied: Vector | None, appraisal: Appraisal | None) -> None:
         tick, self._open_tick = self._open_tick, None
         if tick is not None:
             tick.applied, tick.appraisal = applied, appraisal
-            for observer in self.observers:
-                observer.on_tick(tick)
+            for listener in self.listeners:
+                listener.on_tick(tick)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from controller.runtime.loop import ControlLoop
-from controller.runtime.records import Observer, Tick
+from controller.runtime.records import Listener, Tick
 
 LONGEST_BEAT_S = 1.0
 BEATS_A_TIMEOUT = 4
@@ -22,13 +22,13 @@ def notifying_systemd(loop: ControlLoop) -> Iterator[bool]:
         yield False
         return
     with closing(Notifier(loop, re.sub("^@", "\0", address))) as notifier:
-        loop.observers.append(notifier)
+        loop.listeners.append(notifier)
         yield True
         # Not after an error: the run may start over, at the rate that its plant has asked for.
         notifier.announce_stop()
 
 
-class Notifier(Observer):
+class Notifier(Listener):
     """It has no thread of its own, so a loop that hangs falls silent."""
 
     def __init__(self, loop: ControlLoop, address: str) -> None:

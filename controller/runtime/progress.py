@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from controller.runtime.goals import Goal
 from controller.runtime.histogram import Histogram
 from controller.runtime.records import FAILURES, Outcome, Trial
+from controller.runtime.success import SuccessCriterion
 from plant_adapters.protocol import Sample
 
 # Plant times are sums of floats, so 3,000 ticks of 0.02 s may fall a hair short of 60 s.
@@ -15,7 +15,7 @@ TIME_TOLERANCE_S = 1e-6
 
 @dataclass
 class Progress:
-    goal: Goal
+    criterion: SuccessCriterion
     total_updates: int = 0
     """Over the weights' whole life, not just this run."""
     ticks: int = 0
@@ -54,15 +54,15 @@ class Progress:
     @property
     def balanced_s(self) -> float:
         """How long the goal has been met, up to now or, until a reset, to the last trial's end."""
-        return 0.0 if self.plant_problem or self.last_trial_failed else self.goal.held_s
+        return 0.0 if self.plant_problem or self.last_trial_failed else self.criterion.held_s
 
     def has_balanced_for(self, seconds: float) -> bool:
         return self.balanced_s > 0 and self.balanced_s >= seconds - TIME_TOLERANCE_S
 
     def balance(self, goal_s: float | None) -> dict[str, Any]:
         """Whether the goal has been met for `goal_s`, or for its usual time, and if not, why."""
-        goal_s = goal_s or self.goal.usual_s
-        is_balanced, convergence = self.has_balanced_for(goal_s), self.goal.convergence
+        goal_s = goal_s or self.criterion.usual_s
+        is_balanced, convergence = self.has_balanced_for(goal_s), self.criterion.convergence
         return {
             "balanced": is_balanced,
             "balanced_s": round(self.balanced_s, 6),
@@ -98,18 +98,18 @@ class Progress:
         if trial := self.running_trial:
             trial.steps += 1
             duration_s = sample.time_s - trial.start_s
-            self.goal.count_step(sample, duration_s - trial.duration_s)
+            self.criterion.count_step(sample, duration_s - trial.duration_s)
             trial.duration_s = duration_s
             self.longest_trial_s = max(self.longest_trial_s, trial.duration_s)
 
     def start_trial(self, sample: Sample) -> None:
         self.trial = Trial(self.trials + 1, self.ticks, sample.time_s)
-        self.goal.start_over()
+        self.criterion.start_over()
 
     def end_trial(self, trial: Trial, outcome: Outcome) -> None:
         trial.outcome = outcome
         if outcome in FAILURES:
-            self.goal.held_s = 0.0
+            self.criterion.held_s = 0.0
         if outcome is Outcome.FELL:
             self.falls += 1
             self.steps_in_falls += trial.steps
@@ -121,4 +121,4 @@ class Progress:
             ending = "fall" if self.trial.outcome is Outcome.FELL else "fault"
             return f"The last trial ended in a {ending}."
         so_far = f"The goal has been met for {self.balanced_s:.2f} s, of {goal_s:g} s."
-        return self.goal.shortfall or so_far
+        return self.criterion.shortfall or so_far

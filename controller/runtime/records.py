@@ -1,4 +1,4 @@
-"""What the loop tells its observers."""
+"""What the loop tells its listeners."""
 
 import enum
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Trial:
     outcome: Outcome | None = None
 
 
-class Observer:
+class Listener:
     """Called on the loop, after the command has gone out. It must never wait."""
 
     def on_tick(self, tick: Tick) -> None:

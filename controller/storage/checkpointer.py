@@ -8,7 +8,7 @@ from pathlib import Path
 
 from controller.runtime.background import Background
 from controller.runtime.loop import ControlLoop
-from controller.runtime.records import Observer, Tick
+from controller.runtime.records import Listener, Tick
 from controller.storage.checkpoint_file import About, Checkpoint
 from controller.storage.checkpoints import CheckpointSettings, Series
 from controller.storage.disk import LAST_WRITES_TIMEOUT_S, SLOW_S, Reserve, Trouble
@@ -27,7 +27,7 @@ STALLED = "The disk is slow or has stalled, so checkpoints are waiting. Control 
 SAVING_AGAIN = "Checkpoints are being saved again."
 
 
-class Checkpointer(Observer):
+class Checkpointer(Listener):
     """Copies the learner's state on the loop, which takes microseconds, and writes it off it."""
 
     def __init__(
@@ -70,9 +70,9 @@ class Checkpointer(Observer):
     def capture(self) -> Checkpoint:
         arrays = self._loop.snapshot()  # First, as it may go back to earlier weights.
         progress = self._loop.progress
-        progress.goal.reassess()
+        progress.criterion.reassess()
         about = self._describe(progress.total_updates, self._balanced_s())
-        if convergence := progress.goal.convergence:
+        if convergence := progress.criterion.convergence:
             about.converged, about.gain_error_bound = convergence
         return Checkpoint(about, arrays)
 

@@ -71,7 +71,7 @@ class Series:
             path.unlink()
 
 
-class Shelf:
+class CheckpointStore:
     def __init__(self, state_dir: Path, plant: str, learner: str, *, owned: bool) -> None:
         """Only the directory's owner may move a damaged file aside."""
         self.state_dir = state_dir
@@ -79,7 +79,7 @@ class Shelf:
         self._owned = owned
 
     @classmethod
-    def all_in(cls, state_dir: Path) -> list["Shelf"]:
+    def all_in(cls, state_dir: Path) -> list["CheckpointStore"]:
         folders = sorted(state_dir.glob("checkpoints/*/*"))
         return [cls(state_dir, *folder.parts[-2:], owned=False) for folder in folders]
 
@@ -185,10 +185,10 @@ def named_or_newest(state_dir: Path, source: str | None) -> Checkpoint | None:
     """What --from names, before the plant and the learner are known."""
     if source is None or source == BEST:
         return newest_anywhere(state_dir)
-    return read_checkpoint(source_path(source, Shelf.all_in(state_dir)))
+    return read_checkpoint(source_path(source, CheckpointStore.all_in(state_dir)))
 
 
-def source_path(source: str, shelves: Iterable[Shelf]) -> Path:
+def source_path(source: str, stores: Iterable[CheckpointStore]) -> Path:
     """A file goes before a stored name that is spelt the same."""
     try:
         if Path(source).is_file():
@@ -196,7 +196,7 @@ def source_path(source: str, shelves: Iterable[Shelf]) -> Path:
         name = name_to_load(source)
     except (InputError, OSError):  # Reading it will say what is wrong with it.
         return Path(source)
-    if stored := [path for shelf in shelves if (path := shelf.path_of(name)).exists()]:
+    if stored := [path for store in stores if (path := store.path_of(name)).exists()]:
         return max(stored, key=_written_ns)
     raise InputError(
         f"{source!r} is neither a checkpoint file nor the name of stored weights. "

@@ -12,7 +12,7 @@ from controller.learning.protocol import Learner
 from controller.runtime.loop import ControlLoop
 from controller.storage.checkpoint_file import Checkpoint
 from controller.storage.checkpointer import Checkpointer
-from controller.storage.checkpoints import Series, Shelf
+from controller.storage.checkpoints import CheckpointStore, Series
 from controller.storage.names import BEST, name_to_load, name_to_save
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.files import write_atomically
@@ -27,10 +27,10 @@ T = TypeVar("T")
 
 class WeightsKeeper:
     def __init__(
-        self, loop: ControlLoop, shelf: Shelf, checkpointer: Checkpointer, spare: Learner
+        self, loop: ControlLoop, store: CheckpointStore, checkpointer: Checkpointer, spare: Learner
     ) -> None:
         """Stored weights are tried on the `spare` learner before the loop's is given them."""
-        self._loop, self._shelf, self._checkpointer = loop, shelf, checkpointer
+        self._loop, self._store, self._checkpointer = loop, store, checkpointer
         self._spare = spare
 
     async def store_freeze(self) -> str:
@@ -81,14 +81,14 @@ class WeightsKeeper:
         try:
             return await self._checkpointer.background.call(job)
         except OSError as error:
-            message = f"{outcome_of_failure}: {self._shelf.folder}: {error.strerror}."
+            message = f"{outcome_of_failure}: {self._store.folder}: {error.strerror}."
             log.error("%s", message)
             raise AdhdpError(f"{message} Check the disk.") from error
 
     def _save_new(self, name: str, checkpoint: Checkpoint) -> None:
         if not checkpoint.is_finite():
             raise AdhdpError("The weights are not finite, so they are not worth saving.")
-        if (path := self._shelf.path_of(name)).exists():
+        if (path := self._store.path_of(name)).exists():
             raise InputError(
                 f"There is already a save called {name!r}, and it is kept. Choose another name, "
                 f"or delete {path}."
@@ -98,12 +98,12 @@ class WeightsKeeper:
     def _prepare_rollback(
         self, name: str | None, present: Checkpoint
     ) -> tuple[str, Checkpoint, Series, Path]:
-        shelf = self._shelf
-        name = name or shelf.latest_save() or BEST
-        wanted = shelf.fetch(name, present.about.fit, self._spare)
-        self._write(kept := shelf.path_for_replaced(), present)
+        store = self._store
+        name = name or store.latest_save() or BEST
+        wanted = store.fetch(name, present.about.fit, self._spare)
+        self._write(kept := store.path_for_replaced(), present)
         # The newest series is the one that a restart resumes, and the old one is left as it is.
-        series = shelf.new_series()
+        series = store.new_series()
         series.set_frozen(self._checkpointer.series.is_frozen)
         self._checkpointer.reserve.make_room_for(partial(series.save, wanted, keep=1))
         return name, wanted, series, kept

@@ -15,12 +15,13 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from controller.runtime.background import Background
-from controller.runtime.records import Observer, Tick, Trial
+from controller.runtime.records import Listener, Tick, Trial
 from controller.storage.disk import LAST_WRITES_TIMEOUT_S, SLOW_S, Trouble
 from controller.storage.retention import Retention
 from controller.storage.segment import seal_leftovers
 from controller.storage.telemetry_records import Resumed
 from controller.storage.telemetry_writer import Batch, Losses, Row, Writer
+from plant_adapters.events import Event
 from plant_adapters.protocol import PlantSpec
 from plant_adapters.settings import Settings
 
@@ -74,14 +75,11 @@ def _as_json(document: Mapping[str, Any] | None) -> str | None:
     return json.dumps(json.loads(text, parse_constant=lambda _: None))
 
 
-class Telemetry(Observer, logging.Handler):
-    """An observer of the loop, and a log handler: every log message is an event."""
-
+class Telemetry(Listener):
     def __init__(
         self, folder: Path, run: RunRecord, settings: TelemetrySettings, wait_for_disk: bool
     ) -> None:
         """With `wait_for_disk`, which is for --fast, a slow disk holds the loop up instead."""
-        logging.Handler.__init__(self)
         retention = Retention(folder, run.name, settings.keep_days, settings.keep_gb)
         self._writer = Writer(folder, run.name, run.spec, run.row, retention)
         self._run = run
@@ -130,11 +128,11 @@ class Telemetry(Observer, logging.Handler):
         counts = (trial.number, trial.first_tick, trial.steps)
         self._batch.trials.append((*counts, trial.start_s, trial.duration_s, str(trial.outcome)))
 
-    def emit(self, record: logging.LogRecord) -> None:
-        level, kind = record.levelname.lower(), record.name.removeprefix("adhdp.")
+    def on_event(self, event: Event) -> None:
+        level = logging.getLevelName(event.level).lower()
         # Paths need not be valid text, and SQLite takes nothing else.
-        message = record.getMessage().encode(errors="backslashreplace").decode()
-        self._events.append((self._last_tick, record.created, level, kind, message))
+        message = event.encode(errors="backslashreplace").decode()
+        self._events.append((self._last_tick, time.time(), level, event.topic, message))
 
     def finish(self) -> None:
         if self._last_tick:  # A run that never reached its plant leaves no file.

@@ -6,7 +6,7 @@ import textwrap
 import time
 
 from controller.runtime.loop import ControlLoop
-from controller.runtime.records import Observer, Outcome, Tick, Trial
+from controller.runtime.records import Listener, Outcome, Tick, Trial
 from controller.runtime.supervisor import Mode
 from controller.terminal.console import Console
 from controller.terminal.drawing import draw_plant
@@ -26,7 +26,7 @@ TRIAL_ENDINGS = {
 }
 
 
-class View(Observer):
+class View(Listener):
     def __init__(self, loop: ControlLoop, console: Console) -> None:
         self._loop, self._console = loop, console
         self._error_gain = min(1.0, loop.plant.spec.period_s / ERROR_MEMORY_S)
@@ -58,7 +58,7 @@ class View(Observer):
         state = sample.state if sample.state_is_known else None
         picture = draw_plant(self._loop.plant.spec, state, min(columns - 1, 79))
         note = self._loop.supervisor.fault or progress.plant_problem or sample.prompt
-        note = note or (progress.goal.shortfall if progress.running_trial else None)
+        note = note or (progress.criterion.shortfall if progress.running_trial else None)
         notes = textwrap.wrap(f">>> {note}", max(20, columns - 1)) if note else []
         return [*picture, *self._status(tick), *notes][-max(1, rows - 1) :]
 
@@ -68,7 +68,7 @@ class View(Observer):
         lateness, compute = progress.lateness_us, progress.compute_us
         activity = tick.sample.activity if tick.mode is Mode.RESETTING else None
         step = f" ({activity})" if activity else ""
-        bound = (convergence := progress.goal.convergence) and convergence.margin
+        bound = (convergence := progress.criterion.convergence) and convergence.margin
         gains = "" if bound is None else f", gains within {bound:.2g}"
         return [
             f"{tick.mode}{step}, trial {progress.trials} at {trial_s:.1f} s, "

@@ -17,7 +17,7 @@ from controller.lab.bench.learning_run import Goal, RunResult, measure
 from controller.lab.bench.sweep import Sweep
 from controller.lab.tables import Row
 from controller.learning.protocol import LearnerKind
-from controller.runtime.records import Observer
+from controller.runtime.records import Listener
 from plant_adapters.errors import InputError
 from plant_adapters.gymnasium.plant import GymnasiumSettings
 from plant_adapters.simulated.kind import PaperPreset, RigPreset
@@ -84,7 +84,7 @@ def run_cells(
     return [results[index :: len(cells)] for index in range(len(cells))]
 
 
-def run_job(job: Job, observers: Sequence[Observer] = ()) -> RunResult:
+def run_job(job: Job, observers: Sequence[Listener] = ()) -> RunResult:
     config = _with_peer(parse_config(job.cell.table), job.cell.peer)
     rng = np.random.default_rng(job.seed)
     return measure(lambda: build(config, rng, fast=True), job.goal, observers)

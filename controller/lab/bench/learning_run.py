@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from controller.lab.evaluate import Score, pooled_rms, score_one_start
 from controller.learning.protocol import Arrays, Learner
 from controller.runtime.loop import ControlLoop
-from controller.runtime.records import FAILURES, Observer, Trial
+from controller.runtime.records import FAILURES, Listener, Trial
 from plant_adapters.errors import AdhdpError
 from plant_adapters.protocol import Plant
 
@@ -56,12 +56,12 @@ class RunResult:
 
 
 def measure(
-    build: Callable[[], tuple[Plant, Learner]], goal: Goal, observers: Sequence[Observer] = ()
+    build: Callable[[], tuple[Plant, Learner]], goal: Goal, observers: Sequence[Listener] = ()
 ) -> RunResult:
     """`build` gives a new plant and learner each time. The observers see no frozen start."""
     loop = ControlLoop(*build())
     judge = _Judge(loop, goal)
-    loop.observers += [judge, *observers]
+    loop.listeners += [judge, *observers]
     loop.arm()
     result, started_s = judge.result, time.thread_time()
     try:
@@ -76,7 +76,7 @@ def measure(
     return result
 
 
-class _Judge(Observer):
+class _Judge(Listener):
     def __init__(self, loop: ControlLoop, goal: Goal) -> None:
         self.result = RunResult()
         self.weights: Arrays | None = None
@@ -115,7 +115,8 @@ class _Judge(Observer):
             if self._has_held(trial):
                 self._succeed(trial)
             elif trial.duration_s - progress.balanced_s > LONGEST_WAIT_S:
-                result.failure = f"No fall, but no balance either. {progress.goal.shortfall or ''}"
+                shortfall = progress.criterion.shortfall or ""
+                result.failure = f"No fall, but no balance either. {shortfall}"
         elif not trial and progress.elapsed_s - self._idle_since_s > LONGEST_WAIT_S:
             result.failure = f"No trial started within {LONGEST_WAIT_S:g} s."
         elif self._short_trials >= goal.most_trials:

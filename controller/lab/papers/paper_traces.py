@@ -13,7 +13,7 @@ from controller.learning.liu_zhang.learner import PaperAdhdp
 from controller.learning.liu_zhang.settings import PaperSettings
 from controller.learning.protocol import Matrix
 from controller.runtime.loop import ControlLoop
-from controller.runtime.records import Observer, Outcome, Tick, Trial
+from controller.runtime.records import Listener, Outcome, Tick, Trial
 from plant_adapters.protocol import Plant
 
 # How both networks are trained, and the critic's target.
@@ -35,7 +35,7 @@ class Trace:
     after_actor: list[float]
 
 
-class _Tracer(Observer):
+class _Tracer(Listener):
     def __init__(self, learner: PaperAdhdp) -> None:
         self.shown: Trial | None = None
         self.pairs: list[tuple[Matrix, Matrix, float]] = []
@@ -58,7 +58,7 @@ class _Tracer(Observer):
 def trace_a_fall(plant: Plant, learner: PaperAdhdp, settings: PaperSettings) -> Trace | None:
     """The first fall of about the paper's length, if there is one early in the run."""
     loop, tracer, spec = ControlLoop(plant, learner), _Tracer(learner), plant.spec
-    loop.observers.append(tracer)
+    loop.listeners.append(tracer)
     loop.arm()
 
     def is_over() -> bool:

@@ -34,8 +34,8 @@ def final_weights(digest: Digest) -> Weights:
     if isinstance(learner, ModelBased):
         raise InputError(f"The learner {config.learner_name} has no critic, and learns no policy.")
     state_dir = run.segments()[-1].resolve().parent.parent
-    shelf = state_dir / "checkpoints" / run.spec.name / config.learner_name
-    found = _saved(digest, shelf) or _resumed(digest, shelf)
+    store = state_dir / "checkpoints" / run.spec.name / config.learner_name
+    found = _saved(digest, store) or _resumed(digest, store)
     if not found:
         raise InputError(
             "None of this run's checkpoints is kept beside its telemetry. "
@@ -48,13 +48,13 @@ def final_weights(digest: Digest) -> Weights:
     return Weights(learner, path, checkpoint.about.total_updates)
 
 
-def _saved(digest: Digest, shelf: Path) -> tuple[Path, Checkpoint] | None:
+def _saved(digest: Digest, store: Path) -> tuple[Path, Checkpoint] | None:
     """The last written between this run's start and the next one's."""
     run = digest.run
     later = [name for name in run_names(run.segments()[-1].parent) if name > run.name]
     end = datetime.strptime(later[0], RUN_NAME_FORMAT) if later else None
     own: dict[Path, datetime] = {}
-    for path in sorted(shelf.glob("[0-9]*/*.npz")):
+    for path in sorted(store.glob("[0-9]*/*.npz")):
         with suppress(InputError):
             saved_at = datetime.fromisoformat(read_about(path).saved_at)
             if run.started_at <= saved_at and not (end and saved_at >= end):
@@ -62,13 +62,13 @@ def _saved(digest: Digest, shelf: Path) -> tuple[Path, Checkpoint] | None:
     return next(_readable(sorted(own, key=own.__getitem__, reverse=True)), None)
 
 
-def _resumed(digest: Digest, shelf: Path) -> tuple[Path, Checkpoint] | None:
+def _resumed(digest: Digest, store: Path) -> tuple[Path, Checkpoint] | None:
     """A run that learns nothing writes none, and ends with what it loaded."""
     resumed = digest.run.resumed
     if resumed is None or digest.scan.learning_ticks or digest.rollbacks:
         return None
     path = Path(resumed.path)
-    found = _readable([shelf.joinpath(*path.parts[-2:]), path])  # The folder may have moved.
+    found = _readable([store.joinpath(*path.parts[-2:]), path])  # The folder may have moved.
     return next((p for p in found if p[1].about.total_updates == resumed.total_updates), None)
 
 

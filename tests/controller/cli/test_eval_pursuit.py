@@ -6,7 +6,7 @@ import pytest
 from controller.learning.harmon.learner import RESIDUAL_ADVANTAGE as KIND
 from controller.learning.harmon.weights import Weights
 from controller.storage.checkpoint_file import About, Checkpoint, Fit
-from controller.storage.checkpoints import Shelf
+from controller.storage.checkpoints import CheckpointStore
 from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import Game
 from tests.command import adhdp
@@ -31,7 +31,7 @@ def checkpoint(tmp_path):
         total_updates=7,
         balanced_s=0,
     )
-    series = Shelf(tmp_path, spec.name, NAME, owned=True).new_series()
+    series = CheckpointStore(tmp_path, spec.name, NAME, owned=True).new_series()
     series.save(Checkpoint(about, learner.snapshot()), keep=2)
     return series.newest_first()[0]
 

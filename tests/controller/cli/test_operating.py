@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from controller.runtime.control_client import ask
 from controller.storage.checkpoint_file import Checkpoint, read_checkpoint
-from controller.storage.checkpoints import Shelf
+from controller.storage.checkpoints import CheckpointStore
 from controller.storage.names import name_to_save
 from controller.storage.registry import known_state_dirs, registered
 from controller.storage.telemetry_reader import open_run
@@ -136,16 +136,18 @@ def test_weights_that_are_damaged_unfit_or_of_a_newer_format_are_refused_and_kep
 
 @given(st.text() | st.text("./-a\0\n 1\U0001f600", max_size=70) | st.just("\U0001f600" * 60))
 def test_a_name_is_refused_or_is_one_file_among_the_saves(tmp_path_factory, text):
-    shelf = Shelf(tmp_path_factory.getbasetemp() / "names", "plant", "learner", owned=True)
+    store = CheckpointStore(
+        tmp_path_factory.getbasetemp() / "names", "plant", "learner", owned=True
+    )
     try:
         name = name_to_save(text)
     except InputError:
         return
-    path = shelf.path_of(name)
-    assert path.resolve().parent == shelf.folder.resolve() / "saved"
+    path = store.path_of(name)
+    assert path.resolve().parent == store.folder.resolve() / "saved"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
-    assert shelf.latest_save() == name
+    assert store.latest_save() == name
     path.unlink()
 
 

@@ -8,7 +8,7 @@ from controller.learning.conformance import BALANCING, GAME, LearnerConformance
 from controller.learning.harmon import learner as advantage
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
-from controller.storage.checkpoints import CheckpointSettings, Shelf
+from controller.storage.checkpoints import CheckpointSettings, CheckpointStore
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Action, Phase, Sample
 from sim.pursuit_match import Scenario
@@ -80,7 +80,7 @@ def run_with_checkpoints(loop, series, seconds):
 
     settings, reserve = CheckpointSettings(interval_s=1000), series.folder / "reserve"
     checkpointer = Checkpointer(loop, series, settings, describe, None, reserve)
-    loop.observers.append(checkpointer)
+    loop.listeners.append(checkpointer)
     run(loop, lambda: False, seconds)
     checkpointer.close()
     return checkpointer.problem
@@ -96,8 +96,8 @@ def run_with_checkpoints(loop, series, seconds):
     ],
 )
 def test_divergence_faults_the_loop_and_leaves_the_good_checkpoint(tmp_path, caplog, kind, rate):
-    shelf = Shelf(tmp_path, "pursuit", "any", owned=True)
-    series, good = shelf.new_series(), game_loop(kind, learning_rate=1e-5)
+    store = CheckpointStore(tmp_path, "pursuit", "any", owned=True)
+    series, good = store.new_series(), game_loop(kind, learning_rate=1e-5)
     assert run_with_checkpoints(good, series, 3) is None
 
     wild = game_loop(kind, learning_rate=rate)
@@ -106,7 +106,7 @@ def test_divergence_faults_the_loop_and_leaves_the_good_checkpoint(tmp_path, cap
     assert "keep going non-finite" in wild.supervisor.fault
     assert caplog.text.count("has diverged: a weight passed 200") == wild.progress.recoveries
 
-    _, resumed = shelf.find(Fit.of("any", good.plant.spec), wild.learner)
+    _, resumed = store.find(Fit.of("any", good.plant.spec), wild.learner)
     assert np.array_equal(resumed.arrays["weights"], good.learner.weights)
 
 

@@ -10,7 +10,7 @@ from controller.learning.liu_zhang.network import traingdx
 from controller.learning.lqr import Lqr, LqrSettings
 from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings, Hdp
 from controller.learning.quadratic.history import CONSTANT, History
-from controller.runtime.records import Observer
+from controller.runtime.records import Listener
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel
 from plant_adapters.protocol import Action, Phase, Sample
@@ -69,11 +69,11 @@ def test_adhdp_balances_after_few_falls_and_its_frozen_policy_holds(override):
 def test_adhdp_changes_both_networks_on_every_tick():
     loop, seen = armed_loop(), set()
 
-    class Watcher(Observer):
+    class Watcher(Listener):
         def on_tick(self, tick):
             seen.update((loop.learner.critic.tobytes(), loop.learner.actor.tobytes()))
 
-    loop.observers.append(Watcher())
+    loop.listeners.append(Watcher())
     run(loop, lambda: loop.progress.ticks == 500)
     assert len(seen) >= 2 * loop.progress.total_updates > 900
 

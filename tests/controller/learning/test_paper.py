@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from controller.config import parse_config
-from controller.learning.between_trials import Studious
+from controller.learning.between_trials import BatchLearner
 from controller.learning.conformance import BALANCING, LearnerConformance
 from controller.learning.liu_zhang import learner as paper
 from controller.learning.liu_zhang.learner import PaperAdhdp, PaperSettings
 from controller.learning.liu_zhang.network import Descent, Network, traingdx
 from controller.learning.policy import Exportable
-from controller.runtime.records import Observer
+from controller.runtime.records import Listener
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Action, Channel, Phase, Sample
 from tests.in_process import armed_loop, run
@@ -156,7 +156,7 @@ def test_a_network_changes_during_a_trial_or_after_its_fall(critic, actor):
 
 def test_resuming_after_any_slice_gives_the_same_weights():
     learner = new(**BATCH)
-    assert isinstance(learner, Studious)
+    assert isinstance(learner, BatchLearner)
     live(learner, 30)
     snapshots = [learner.snapshot()]
     while learner.study():
@@ -178,13 +178,13 @@ def test_the_loop_starts_no_trial_until_both_networks_are_trained():
     loop = armed_loop("learner.kind=adhdp-paper", *(f"learner.{key}=batch" for key in BATCH))
     seen = set()
 
-    class Watcher(Observer):
+    class Watcher(Listener):
         def on_tick(self, tick):
             if trial := loop.progress.running_trial:
                 learner = loop.learner
                 seen.add((trial.number, learner.critic.tobytes(), learner.actor.tobytes()))
 
-    loop.observers.append(Watcher())
+    loop.listeners.append(Watcher())
     run(loop, lambda: loop.progress.falls == 3)
     assert len(seen) == 3
     assert [len(set(column)) for column in zip(*seen, strict=True)] == [3, 3, 3]

@@ -8,7 +8,7 @@ import pytest
 from controller.learning.conformance import BALANCING, GAME
 from controller.learning.protocol import Appraisal, LearnerEvent, LearnerEventKind
 from controller.runtime.loop import ControlLoop
-from controller.runtime.records import Observer
+from controller.runtime.records import Listener
 from controller.runtime.supervisor import Mode
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Phase, Sample
@@ -17,7 +17,7 @@ from tests.in_process import armed_loop, run
 RUN, FELL, ENDED, RESET = ({"phase": phase} for phase in Phase)
 
 
-class Script(Observer):
+class Script(Listener):
     """Plays the plant and the learner. A sample's state is its number in the script."""
 
     def __init__(self, lines, spec=BALANCING, action=0.5):
@@ -28,7 +28,7 @@ class Script(Observer):
 
     def play(self, arm=True, frozen=False):
         self.loop = loop = ControlLoop(self, self, frozen=frozen)
-        loop.observers.append(self)
+        loop.listeners.append(self)
         if arm:
             loop.arm()
         asyncio.run(loop.run(lambda: self.number == len(self.lines) - 1))

@@ -7,7 +7,7 @@ import pytest
 from controller.learning.conformance import BALANCING, GAME
 from controller.storage.checkpoint_file import About, Fit, read_checkpoint
 from controller.storage.checkpointer import Checkpointer
-from controller.storage.checkpoints import CheckpointSettings, Shelf
+from controller.storage.checkpoints import CheckpointSettings, CheckpointStore
 from plant_adapters.protocol import Phase
 from tests.scripted_run import Converging, Scripted
 
@@ -20,11 +20,11 @@ def checkpointer_of(script, state_dir):
         )
         return About(fit=fit, total_updates=total_updates, balanced_s=balanced_s, **blanks)
 
-    shelf = Shelf(state_dir, "any", "any", owned=True)
-    series = next(iter(shelf.all_series()), shelf.new_series())
-    best, reserve = shelf.about_best(series), state_dir / "reserve"
+    store = CheckpointStore(state_dir, "any", "any", owned=True)
+    series = next(iter(store.all_series()), store.new_series())
+    best, reserve = store.about_best(series), state_dir / "reserve"
     checkpointer = Checkpointer(script.loop, series, CheckpointSettings(), describe, best, reserve)
-    script.loop.observers.append(checkpointer)
+    script.loop.listeners.append(checkpointer)
     return checkpointer
 
 

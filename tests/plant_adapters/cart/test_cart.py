@@ -9,7 +9,7 @@ import random
 import numpy as np
 import pytest
 
-from controller.runtime.records import Observer
+from controller.runtime.records import Listener
 from controller.runtime.supervisor import Mode
 from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.fitting import Recording, fit_pole
@@ -169,7 +169,7 @@ def test_whatever_the_learner_does_a_dead_host_leaves_the_cart_short_of_the_end(
         rig.theta = rig.theta_dot = 0.0  # Only the track may end these trials.
         return np.array([rng.choice([1.0, 1.0, 1.0, -1.0]) * (-1) ** loop.progress.trials])
 
-    class HostDies(Observer):
+    class HostDies(Listener):
         def on_tick(self, tick):
             if loop.plant.resets.is_calibrated:
                 twin = copy.deepcopy(rig)
@@ -180,7 +180,7 @@ def test_whatever_the_learner_does_a_dead_host_leaves_the_cart_short_of_the_end(
 
     loop.learner.act = charge
     loop.plant._check_health = lambda *_: None  # It would see through the propped-up pole.
-    loop.observers.append(HostDies())
+    loop.listeners.append(HostDies())
     run(loop, lambda: loop.progress.falls == 4)
     assert loop.progress.falls == 4
     assert 0.7 < max(rests_m) / (rig.parameters.switch_distance_m / 2) < 1
@@ -192,13 +192,13 @@ def test_a_held_pole_never_trains_and_the_cart_waits_for_the_hand(preset, seed):
     loop = rig_loop(preset, "plant.reset=manual", seed=seed)
     rig, held, learned_while_held = loop.plant.rig, [], []
 
-    class Watcher(Observer):
+    class Watcher(Listener):
         def on_tick(self, tick):
             held.append(rig.held_at_rad is not None)
             learned_while_held.append(held[-1] and tick.appraisal is not None)
             assert not held[-1] or abs(rig.x_dot) < 0.04
 
-    loop.observers.append(Watcher())
+    loop.listeners.append(Watcher())
     assert balances(loop, 5)
     assert any(held)
     assert not any(learned_while_held)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controller.runtime.records import Observer
+from controller.runtime.records import Listener
 from plant_adapters.cart.outliers import OutlierGate
 from plant_adapters.cart.resets import Activity
 from sim.rig_parameters import PRESETS
@@ -201,12 +201,12 @@ def test_commands_are_slew_limited_and_the_learner_is_told(override, step):
     rig.halt = lambda: (sent.extend([math.nan, 0.0]), halt())
     loop.learner.act = lambda explore: loop.plant.spec.action_limits * (-1) ** loop.progress.ticks
 
-    class Recorder(Observer):
+    class Recorder(Listener):
         def on_tick(self, tick):
             if tick.appraisal:
                 applied.append(tick.applied.item())
 
-    loop.observers.append(Recorder())
+    loop.listeners.append(Recorder())
     run(loop, lambda: loop.progress.falls)
     steps = [abs(after - before) for before, after in pairwise(sent)]
     assert max(size for size in steps if not math.isnan(size)) == pytest.approx(step)

@@ -13,7 +13,7 @@ ASSESS_EVERY_S = 1.0
 NO_BOUND = "This learner gives no bound on its gains' error, so it cannot say that they converged."
 
 
-class Goal(Protocol):
+class SuccessCriterion(Protocol):
     held_s: float
     """How long it has been met without a break, in the plant's time."""
     usual_s: float
@@ -35,7 +35,7 @@ class Goal(Protocol):
         """The weights may have changed since the last step."""
 
 
-def goal_of(spec: PlantSpec, learner: Learner) -> Goal:
+def criterion_for(spec: PlantSpec, learner: Learner) -> SuccessCriterion:
     return ConvergedGains(learner) if spec.is_game else HeldState(spec)
 
 

@@ -127,7 +127,7 @@ def test_the_live_view_names_the_step_and_draws_no_pole_until_the_state_is_known
     fields = {"phase": Phase.RESETTING, "activity": "calibrating", "state_is_known": False}
     script, frames = Scripted(RIG, lambda t: fields), []
     console = SimpleNamespace(is_terminal=True, size=lambda: (80, 24), draw=frames.append)
-    script.loop.observers.append(View(script.loop, console))
+    script.loop.listeners.append(View(script.loop, console))
     script.play(0.02)
     first, second, *_ = filter(None, frames[0])
     assert first == "The state is not known yet."
