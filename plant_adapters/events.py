@@ -55,8 +55,9 @@ class Event(str):
         return partial(Event, self.kind, **self.values), ()
 
     def emit(self) -> None:
-        _tell_listeners(self)
-        logging.getLogger(f"adhdp.{self.topic}").log(self.level, self)
+        if not _is_muted.get():
+            _tell_listeners(self)
+            logging.getLogger(f"adhdp.{self.topic}").log(self.level, self)
 
 
 class LogEvent(EventKind, topic="log"):
@@ -81,6 +82,7 @@ Listener = Callable[[Event], None]
 
 _all_listeners: list[Listener] = []
 _own_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+_is_muted = ContextVar("is_muted", default=False)
 
 
 @contextmanager
@@ -101,6 +103,16 @@ def listening(listener: Listener) -> Iterator[None]:
         _own_listeners.reset(token)
         if not _all_listeners:
             _log.removeHandler(_plain_messages)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop this task's events, as while weights are tried on made-up samples."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
 
 
 def _tell_listeners(event: Event) -> None:

@@ -7,9 +7,9 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from plant_adapters.errors import InputError
 from plant_adapters.protocol import Vector
-
-DOUBLINGS = 24
+from sim.riccati import solve_riccati
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,13 @@ def regulator_gains(
     a, b = discretise(model, period_s)
     size = len(model.a)
     cost = np.diag(np.pad(weights, (0, len(a) - size)))
-    value = solve_riccati(a, b, cost, effort_weight)
-    gains: Vector = -(b @ value @ a) / (effort_weight + b @ value @ b)
+    solution = solve_riccati(a, b[:, None], cost, np.array([[effort_weight]]))
+    if solution is None:
+        raise InputError(
+            "No regulator stabilises the plant's model. Check that the action reaches every "
+            "unstable mode, and that each channel that can drift has a weight."
+        )
+    gains: Vector = solution[1][0]
 
     # An old estimate is brought up to date along the model, under the action that was acting.
     lags_s = np.array(model.lags_s or [0.0] * size)
@@ -64,17 +69,6 @@ def discretise(model: LinearModel, period_s: float) -> tuple[Vector, Vector]:
     step[:size, size + int(whole) + 1] = part * held[:, size]
     step[size:, size:-1] = np.eye(past)
     return np.delete(step, size, axis=1), step[:, size]
-
-
-def solve_riccati(a: Vector, b: Vector, cost: Vector, effort_weight: float) -> Vector:
-    """By doubling: each round doubles the horizon. It spares the loop an import of SciPy."""
-    reach, value = np.outer(b, b) / effort_weight, cost
-    for _ in range(DOUBLINGS):
-        damped = np.linalg.inv(np.eye(len(a)) + reach @ value)
-        value = value + a.T @ value @ damped @ a
-        reach = reach + a @ damped @ reach @ a.T
-        a = a @ damped @ a
-    return value
 
 
 def _exponential(matrix: Vector) -> Vector:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from sim.parameters import Parameters
+from sim.riccati import solve_riccati
 
 Array = NDArray[np.float64]
 Player = Literal["evader", "pursuer"]
@@ -14,9 +15,6 @@ Player = Literal["evader", "pursuer"]
 PLAYERS: dict[Player, slice] = {"evader": slice(0, 2), "pursuer": slice(2, 4)}
 """Each player's part of an action, and its rows of the gains."""
 DISCOUNT_PER_SECOND = 0.9
-# Each round doubles the horizon, so these cover 2^64 steps.
-DOUBLINGS = 64
-RICCATI_TOLERANCE = 1e-8
 
 
 class NoSaddleError(ValueError):
@@ -124,36 +122,14 @@ class Game(Parameters):
 
 
 def _saddle(game: RelativeGame) -> tuple[Array, Array] | None:
-    drift, push, state_cost, action_cost = game
-    with np.errstate(all="ignore"):
-        try:
-            value = _value_by_doubling(game)
-            curvature = action_cost + push.T @ value @ push
-            gains: Array = -np.linalg.solve(curvature, push.T @ value @ drift).astype(np.float64)
-            closed_loop = drift + push @ gains
-            growth = np.abs(np.linalg.eigvals(closed_loop)).max()
-        except np.linalg.LinAlgError:
-            return None
-        backed_up = state_cost + gains.T @ action_cost @ gains + closed_loop.T @ value @ closed_loop
-        evader, pursuer = PLAYERS["evader"], PLAYERS["pursuer"]
-        # Doubling can leap past the horizon at which the value blows up, and land on a false root.
-        is_saddle = (
-            np.abs(backed_up - value).max() <= RICCATI_TOLERANCE * np.abs(value).max()
-            and growth < 1
-            and np.linalg.eigvalsh(value)[0] > 0
-            and np.linalg.eigvalsh(curvature[pursuer, pursuer])[0] > 0
-            and np.linalg.eigvalsh(curvature[evader, evader])[-1] < 0
-        )
-    return (value, gains) if is_saddle else None
-
-
-def _value_by_doubling(game: RelativeGame) -> Array:
-    """The structure-preserving doubling algorithm, which is as quick at any time step."""
-    drift, push, value, action_cost = game
-    reach = push @ np.linalg.solve(action_cost, push.T)
-    for _ in range(DOUBLINGS):
-        damping = np.linalg.inv(np.eye(len(drift)) + reach @ value)
-        value = value + drift.T @ value @ damping @ drift
-        reach = reach + drift @ damping @ reach @ drift.T
-        drift = drift @ damping @ drift
-    return (value + value.T) / 2
+    if (solution := solve_riccati(*game)) is None:
+        return None
+    value, evader, pursuer = solution[0], PLAYERS["evader"], PLAYERS["pursuer"]
+    curvature = game.action_cost + game.push.T @ value @ game.push
+    # Doubling can leap past the horizon at which the value blows up, and land on a false root.
+    is_saddle = (
+        np.linalg.eigvalsh(value)[0] > 0
+        and np.linalg.eigvalsh(curvature[pursuer, pursuer])[0] > 0
+        and np.linalg.eigvalsh(curvature[evader, evader])[-1] < 0
+    )
+    return solution if is_saddle else None

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from controller.learning.between_trials import BatchLearner
-from controller.learning.protocol import Arrays, Learner, Rehearsing
+from controller.learning.protocol import Arrays, Learner
 from plant_adapters.protocol import Action, Channel, Phase, PlantSpec, Sample, Vector
 
 BALANCING = PlantSpec(
@@ -71,14 +71,6 @@ class LearnerConformance:
         _teach(learner, self._samples())
         first, second = (_teach(learner, self._samples(), frozen=True) for _ in range(2))
         assert np.array_equal(first, second)
-
-    def test_a_rehearsal_changes_nothing(self) -> None:
-        plain, rehearsed = self._new(), self._new()
-        for sample in self._samples():
-            if isinstance(rehearsed, Rehearsing):
-                rehearsed.rehearse(sample)
-            assert np.array_equal(_teach(rehearsed, [sample]), _teach(plain, [sample]))
-        assert _are_same(rehearsed.snapshot(), plain.snapshot())
 
     def _new(self, seed: int = 0) -> Learner:
         return self.make_learner(self.spec, np.random.default_rng(seed))

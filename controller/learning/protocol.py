@@ -1,7 +1,6 @@
 """What the loop knows of a learner."""
 
-import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, runtime_checkable
 
@@ -57,34 +56,9 @@ class Learner(Protocol):
 
 
 @runtime_checkable
-class Rehearsing(Protocol):
-    """A learner that can bring its code into the caches just before a sample arrives."""
-
-    def rehearse(self, sample: Sample) -> None:
-        """Go through the sums of `observe` and `act` within 0.2 ms, and change nothing."""
-
-
-class LearnerEventKind(enum.Enum):
-    UPSET = "upset"
-    """A fall, or steps that the fit cannot explain. It may have brought exploration back."""
-    OUTLIERS = "outliers"
-    """Steps were left out of the fit."""
-    FIT_REPLACED = "fit_replaced"
-    """Another fit explained fresh steps better than the one in use, and took its place."""
-
-
-class LearnerEvent(NamedTuple):
-    kind: LearnerEventKind
-    text: str
-    """A sentence for the log."""
-
-
-@runtime_checkable
-class Announcing(Protocol):
-    """A learner that says when its learning takes a turn."""
-
-    def take_events(self) -> Sequence[LearnerEvent]:
-        """Those since the last call, oldest first. The loop asks after each `learn`."""
+class Tuned(Protocol):
+    def constants(self) -> dict[str, Any]:
+        """Those that no setting changes, for checkpoints to record."""
 
 
 class Convergence(NamedTuple):

@@ -11,10 +11,11 @@ from controller.learning.protocol import Arrays
 class Stateful:
     """`STATE` names attributes that hold arrays, numbers, random generators or other Statefuls.
 
-    The names are those in a checkpoint, so renaming one changes the stored format.
+    The names are those in a checkpoint, but for those that `STORED_AS` gives another.
     """
 
     STATE: ClassVar[tuple[str, ...]]
+    STORED_AS: ClassVar[dict[str, str]] = {}
 
     def snapshot(self) -> Arrays:
         arrays = {}
@@ -34,7 +35,7 @@ class Stateful:
 
     def _leaves(self, prefix: str = "") -> Iterator[tuple[str, "Stateful", str]]:
         for name in self.STATE:
-            key, value = prefix + name.lstrip("_"), getattr(self, name)
+            key, value = prefix + self.STORED_AS.get(name, name.lstrip("_")), getattr(self, name)
             if isinstance(value, Stateful):
                 yield from value._leaves(key + ".")
             else:

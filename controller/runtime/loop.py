@@ -9,7 +9,7 @@ from collections.abc import Callable
 from numpy.linalg import LinAlgError
 
 from controller.learning.between_trials import BatchLearner
-from controller.learning.protocol import Announcing, Appraisal, Arrays, Learner
+from controller.learning.protocol import Appraisal, Arrays, Learner
 from controller.runtime.progress import Progress
 from controller.runtime.records import Listener, Outcome, Tick
 from controller.runtime.rewind import Mark, Rewind, are_finite
@@ -19,7 +19,6 @@ from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.protocol import Phase, Plant, Sample, Vector
 
 log = logging.getLogger("adhdp.mode")
-learner_log = logging.getLogger("adhdp.learner")
 weights_log = logging.getLogger("adhdp.weights")
 
 REOPEN_EVERY_S = 2.0
@@ -44,7 +43,6 @@ class ControlLoop:
         self._tightest_limit = float(self._limits.min())
         self._rewind = Rewind(learner)
         self._batch_learner = learner if isinstance(learner, BatchLearner) else None
-        self._announcer = learner if isinstance(learner, Announcing) else None
         self._has_batch_left = False
         self._open_tick: Tick | None = None
         self._is_open = False
@@ -228,8 +226,6 @@ class ControlLoop:
             self.learner.learn()
         except (LinAlgError, OverflowError):
             return False
-        for event in self._announcer.take_events() if self._announcer else ():
-            learner_log.info("%s", event.text)
         return True
 
     def _train_batch(self, time_s: float) -> None:

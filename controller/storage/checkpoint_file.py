@@ -60,6 +60,8 @@ class About(BaseModel):
     """How long the goal had been met. In a best.npz, by these weights or much the same."""
     gain_error_bound: float | None = None
     converged: bool = False
+    constants: dict[str, Any] = {}
+    """The learner's own, as they were when it was saved."""
 
 
 @dataclass(frozen=True)

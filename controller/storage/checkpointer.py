@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from controller.learning.protocol import Tuned
 from controller.runtime.background import Background
 from controller.runtime.loop import ControlLoop
 from controller.runtime.records import Listener, Tick
@@ -74,6 +75,8 @@ class Checkpointer(Listener):
         about = self._describe(progress.total_updates, self._balanced_s())
         if convergence := progress.criterion.convergence:
             about.converged, about.gain_error_bound = convergence
+        if isinstance(learner := self._loop.learner, Tuned):
+            about.constants = learner.constants()
         return Checkpoint(about, arrays)
 
     async def store_freeze(self) -> None:

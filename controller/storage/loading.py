@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.learning.protocol import Announcing, Arrays, Learner, UnusableStateError
+from controller.learning.protocol import Arrays, Learner, UnusableStateError
 from controller.runtime.rewind import are_finite
 from controller.storage.checkpoint_file import Checkpoint, DamagedError, Fit
+from plant_adapters.events import muted
 from plant_adapters.protocol import Phase, Sample
 
 TRIAL_STEPS = 3
@@ -20,8 +21,6 @@ def load(learner: Learner, path: Path, checkpoint: Checkpoint) -> None:
     # Some learners cannot run at all away from their plant, which says nothing of the file.
     if flaw and _flaw(learner, before, fit) and _restores(learner, checkpoint.arrays):
         flaw = None
-    if isinstance(learner, Announcing):
-        learner.take_events()
     learner.restore(before if flaw else checkpoint.arrays)
     if flaw:
         raise DamagedError(f"{path} holds weights that cannot be used: {flaw}.")
@@ -37,7 +36,7 @@ def _restores(learner: Learner, arrays: Arrays) -> bool:
 
 def _flaw(learner: Learner, arrays: Arrays, fit: Fit) -> str | None:
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), muted():
             learner.restore(arrays)
             is_finite = _takes_finite_steps(learner, fit)
     except UnusableStateError as error:

@@ -7,9 +7,10 @@ import pytest
 from plant_adapters.clock import HeadStart, RealTimeClock
 from plant_adapters.conformance import PlantConformance
 from plant_adapters.errors import InputError
-from plant_adapters.linear_model import LinearModel, discretise, solve_riccati
+from plant_adapters.linear_model import LinearModel, discretise, regulator_gains
 from plant_adapters.protocol import Action, Channel, Phase, PlantContext, PlantSpec
 from plant_adapters.simulated.paper_cartpole import CartPoleSettings, PaperCartPole
+from sim.riccati import solve_riccati
 from tests.in_process import armed_loop
 
 
@@ -68,10 +69,15 @@ def test_the_riccati_solution_has_no_residual_and_stabilises(delay_s):
     model = LinearModel(np.array([[0.0, 1.0], [30.0, 0.0]]), np.array([0.0, 5.0]), delay_s)
     a, b = discretise(model, 0.02)
     cost = np.diag([1.0] + [0.0] * (len(a) - 1))
-    value = solve_riccati(a, b, cost, 0.1)
+    value, _ = solve_riccati(a, b[:, None], cost, np.array([[0.1]]))
     closed = a - np.outer(b, b @ value @ a) / (0.1 + b @ value @ b)
     np.testing.assert_allclose(cost + a.T @ value @ closed, value, atol=1e-8)
     assert abs(np.linalg.eigvals(closed)).max() < 1
+
+
+def test_a_model_that_no_regulator_stabilises_is_refused():
+    with pytest.raises(InputError, match="No regulator"):
+        regulator_gains(LinearModel(np.eye(2), np.array([0.0, 1.0])), 0.02, np.ones(2), 0.1)
 
 
 @pytest.mark.parametrize(("period_ns", "settled_ns"), [(20_000_000, 200_000), (1_000_000, 100_000)])

@@ -1,25 +1,24 @@
 """The four learners of Harmon, Baird and Klopf, online: they replay stored steps at random."""
 
-import logging
 import math
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from controller.learning.events import LearnerEvent
 from controller.learning.harmon.rules import RULES, Rule, Steps
 from controller.learning.harmon.weights import WEIGHT_LIMIT, Start, Weights
-from controller.learning.policy import Layer, Policy
+from controller.learning.observer import StateObserver
+from controller.learning.policy import Policy
 from controller.learning.protocol import Appraisal, LearnerKind, Matrix
 from controller.learning.quadratic.exploration import Exploration, ExplorationSettings
-from controller.learning.quadratic.history import History
 from controller.learning.quadratic.players import Players
 from controller.learning.stateful import Stateful
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec, Sample, Vector
 from plant_adapters.settings import Settings
-
-log = logging.getLogger("adhdp.learner")
 
 DISCOUNT_PER_SECOND = 0.9
 REPLAY_STEPS = 4096
@@ -63,15 +62,10 @@ class ReplayLearner(Stateful):
     """
 
     STATE = (
-        "weights",
-        "_replay",
-        "_stored",
-        "_cost",
-        "_history",
-        "_opponents",
-        "_exploration",
-        "_rng",
+        *("weights", "_replay", "_stored", "_cost", "_observer"),
+        *("_opponents", "_exploration", "_rng"),
     )
+    STORED_AS: ClassVar[dict[str, str]] = {"_observer": "history"}
 
     def __init__(
         self, rule: Rule, settings: AdvantageSettings, spec: PlantSpec, rng: np.random.Generator
@@ -83,8 +77,8 @@ class ReplayLearner(Stateful):
                 "Choose another learner.kind, such as adhdp."
             )
         self._rule, self._settings, self._spec, self._rng = rule, settings, spec, rng
-        self._history = History(spec, history_s=0.0)
-        self._opponents = Players(spec, self._history.size)
+        self._observer = StateObserver(spec, history_s=0.0)
+        self._opponents = Players(spec, self._observer.size)
         self._exploration = Exploration(settings.exploration, spec, rng)
         per_second = settings.discount_per_second or spec.discount_per_second
         self._dt_s = np.array([[spec.period_s]])
@@ -104,15 +98,15 @@ class ReplayLearner(Stateful):
         self._weights = Weights(flat, self._spec)
 
     def start_trial(self) -> None:
-        self._history.start_trial()
+        self._observer.start_trial()
         self._exploration.restart()
 
     def observe(self, sample: Sample) -> None:
-        self._history.observe(sample)
+        self._observer.observe(sample)
         self._cost = float(sample.cost or 0.0)
 
     def act(self, explore: bool) -> Vector:
-        action: Vector = self._weights.gains[0].dot(self._history.state)
+        action: Vector = self._weights.gains[0].dot(self._observer.state)
         return action + self._exploration.draw() if explore else action
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -139,37 +133,31 @@ class ReplayLearner(Stateful):
         # The loop refuses a command that is NaN, and the checkpointer such a snapshot.
         self._weights.discard_diverged(settings.weight_limit)
         if self._has_diverged():
-            log.error(
-                "The learner %s has diverged: a weight passed %g. Lower learner.learning_rate, or "
-                "choose another learner.kind.",
-                *(self._rule.name, settings.weight_limit),
-            )
+            LearnerEvent.DIVERGED.emit(learner=self._rule.name, limit=settings.weight_limit)
         elif settings.lift_value:
             self._weights.lift_value()
 
     def policy(self) -> Policy:
-        states, actions = len(self._spec.channels), len(self._spec.actions)
-        carry, sense = np.zeros((states, actions + states)), np.diag(1 / self._spec.scales)
-        return Policy(np.zeros(states), carry, sense, (Layer(self._weights.gains[0]),))
+        return self._observer.policy(self._weights.gains[0])
 
     def _has_diverged(self) -> bool:
         return math.isnan(self.weights[0, 0])
 
     def _last_step(self) -> Vector:
         """Action, state, next state and cost."""
-        return np.concatenate((self._history.step, self._history.state, [self._cost]))
+        return np.concatenate((self._observer.step, self._observer.state, [self._cost]))
 
     def _store(self, row: Vector) -> None:
-        size = max(1.0, np.abs(self._history.step).max())
+        size = max(1.0, np.abs(self._observer.step).max())
         row /= size
         row[-1] /= size
         if np.isfinite(row).all():
             self._replay[self._stored % REPLAY_STEPS] = row
             self._stored += 1
-            self._opponents.add(self._history.step / size)
+            self._opponents.add(self._observer.step / size)
 
     def _as_steps(self, rows: Matrix) -> Steps:
-        actions, step = len(self._spec.actions), len(self._history.step)
+        actions, step = len(self._spec.actions), len(self._observer.step)
         batch = rows[None]
         return Steps(
             states=batch[..., actions:step],

@@ -1,42 +1,29 @@
 """The default learner: model-free, non-batch ADHDP with a quadratic critic and a linear actor."""
 
-import copy
-import math
-from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from controller.learning.policy import Layer, Policy
-from controller.learning.protocol import (
-    Appraisal,
-    Arrays,
-    LearnerEvent,
-    Matrix,
-    UnusableStateError,
-)
+from controller.learning.observer import StateObserver
+from controller.learning.policy import Policy
+from controller.learning.protocol import Appraisal, Arrays, Matrix, UnusableStateError
+from controller.learning.quadratic.bellman import backed_up, greedy_gains
 from controller.learning.quadratic.cost import Cost, CostSettings
-from controller.learning.quadratic.equations import ModelEquations, RecallingBellmanEquations
+from controller.learning.quadratic.equations import (
+    Equations,
+    ModelEquations,
+    RecallingBellmanEquations,
+)
 from controller.learning.quadratic.exploration import Exploration, ExplorationSettings
 from controller.learning.quadratic.guarded_fit import GuardedFit
-from controller.learning.quadratic.history import History
 from controller.learning.quadratic.running_fit import RunningFit
+from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 
-DISCOUNT_PER_SECOND = 0.8
-# Exploration is halved where the state costs this much a second by the plant's own weights.
-RISKY_COST = 0.03
-# A young fit can be wild. These bounds keep one bad sweep from wrecking the next. The critic's
-# are in units of the cost's scale.
-SMALLEST_CURVATURE = 2e-8
-LARGEST_CRITIC_WEIGHT = 10.0
-LARGEST_GAIN = 25.0
-# Sweeps stop early once one changes no gain by more than about this.
-SETTLED_GAIN_CHANGE = 1e-3
-# Next to nothing, in signs that cancel where only a command's sign reaches the plant.
+# Zero effort. The signs alternate so that it averages to zero on a bang-bang plant too.
 NO_PUSH = (1e-9, 1e-9, -1e-9, -1e-9)
 # The fit's cost grows with the sixth power of the number of inputs.
 MOST_INPUTS = 24
@@ -66,45 +53,46 @@ class Adhdp(Stateful):
     STATE: ClassVar[tuple[str, ...]] = (
         "critic",
         "actor",
-        "_history",
+        "_observer",
         "_fit",
         "_exploration",
         "_fell",
     )
+    STORED_AS: ClassVar[dict[str, str]] = {"_observer": "history"}
+    EQUATIONS: ClassVar[type[Equations]] = RecallingBellmanEquations
     NOISE_SMOOTHING_S: ClassVar[float] = 0.0
 
     def __init__(self, settings: AdhdpSettings, spec: PlantSpec, rng: np.random.Generator) -> None:
         history_s = spec.history_s if settings.history_s is None else settings.history_s
-        self._history = History(spec, history_s)
+        self._observer = StateObserver(spec, history_s)
         self._actions = actions = len(spec.actions)
-        states = self._history.size
+        states = self._observer.size
         if actions + states > MOST_INPUTS:
             raise InputError(
                 f"This learner takes at most {MOST_INPUTS} inputs, but channels, actions and "
                 f"past actions come to {actions + states}. Shorten learner.history_s."
             )
-        self._fit = GuardedFit(lambda: self._make_fit(spec), self._history, spec)
+        self._fit = GuardedFit(lambda: self._make_fit(spec), self._observer, spec)
         self._exploration = Exploration(
             settings.exploration, spec, rng, bounded=True, smoothing_s=self.NOISE_SMOOTHING_S
         )
-        self._spare_exploration = copy.deepcopy(self._exploration)
         self._sweeps = settings.sweeps
 
         per_second = settings.discount_per_second or spec.discount_per_second
-        self._discount: float = (per_second or DISCOUNT_PER_SECOND) ** spec.period_s
-        self._costs = Cost(settings, spec, self._history)
-        self._risks = [channel.weight / RISKY_COST for channel in spec.channels]
+        self._discount: float = (per_second or TUNING.discount_per_second) ** spec.period_s
+        self._costs = Cost(settings, spec, self._observer)
+        self._risks = [channel.weight / TUNING.risky_cost for channel in spec.channels]
 
         root = rng.uniform(-0.1, 0.1, (actions + states, actions + states))
         self.critic: Matrix = root @ root.T * spec.period_s * self._costs.scale
         self.actor: Matrix = rng.uniform(-0.5, 0.5, (actions, states))
         self._closed_loop = np.eye(actions + states, states, k=-actions)
         self._fell = False
-        constant = np.append(np.zeros(actions), self._history.start)
+        constant = np.append(np.zeros(actions), self._observer.start)
         self._typical_squares = np.where(constant, constant**2, 1.0)
 
     def start_trial(self) -> None:
-        self._history.start_trial()
+        self._observer.start_trial()
 
     def observe(self, sample: Sample) -> None:
         self._fit.observe(sample)
@@ -114,13 +102,12 @@ class Adhdp(Stateful):
         # Frozen, it is exactly the policy that is exported.
         if explore and (blind_steps := self._fit.screen.blind_steps):
             return np.full(self._actions, NO_PUSH[blind_steps % len(NO_PUSH)])
-        return self._action(self._history.state, self._exploration if explore else None)
-
-    def rehearse(self, sample: Sample) -> None:
-        self._action(self._history.after(sample)[1], self._spare_exploration)
+        state = self._observer.state
+        action: Vector = self.actor.dot(state)
+        return action + self._exploration.draw(self._noise_scale(state)) if explore else action
 
     def appraise(self) -> Appraisal:
-        step, state = self._history.step, self._history.state
+        step, state = self._observer.step, self._observer.state
         next_step = np.concatenate((self.actor.dot(state), state))
         utility = self._utility()
         q = float(step.dot(self.critic).dot(step))
@@ -132,15 +119,11 @@ class Adhdp(Stateful):
         if self._fit.leader.has_answer:
             self._improve()
 
-    def take_events(self) -> Sequence[LearnerEvent]:
-        events, self._fit.events = self._fit.events, []
-        return events
-
     def policy(self) -> Policy:
-        history = self._history
-        carry, sense = history.carry.copy(), np.eye(history.size, history.sensors)
-        carry[: history.sensors] = 0.0
-        return Policy(history.start, carry, sense * history.per_scale, (Layer(self.actor),))
+        return self._observer.policy(self.actor)
+
+    def constants(self) -> dict[str, Any]:
+        return TUNING._asdict()
 
     def restore(self, arrays: Arrays) -> None:
         for name, array in arrays.items():
@@ -156,55 +139,48 @@ class Adhdp(Stateful):
             raise UnusableStateError(f"its fit cannot be solved ({error})") from error
 
     def _make_fit(self, spec: PlantSpec) -> RunningFit:
-        return RunningFit(RecallingBellmanEquations(self._history, spec.period_s), spec.period_s)
+        return RunningFit(self.EQUATIONS(self._observer, spec.period_s), spec.period_s)
 
-    def _action(self, state: Vector, exploration: Exploration | None) -> Vector:
-        action: Vector = self.actor.dot(state)
-        return action + exploration.draw(self._boldness(state)) if exploration else action
-
-    def _boldness(self, state: Vector) -> float:
+    def _noise_scale(self, state: Vector) -> float:
         sensors = zip(self._risks, state.tolist(), strict=False)
         risk: float = sum([weight * value * value for weight, value in sensors])
         return 1 / (1 + risk)
 
     def _utility(self) -> float:
-        return self._costs.utility(self._history.step, self._history.state)
+        return self._costs.utility(self._observer.step, self._observer.state)
 
     def _improve(self) -> None:
         for _ in range(self._sweeps):
             before = self.actor
             self._sweep()
             change = (self.actor - before).ravel()
-            if change.dot(change) < SETTLED_GAIN_CHANGE**2:
+            if change.dot(change) < TUNING.settled_gain_change**2:
                 break
 
     def _sweep(self) -> None:
         later = backed_up(self._fit.leader.backup, self._value())
-        self.critic = self._floored(later) + self._costs.of_step
+        self.critic = self._positive_definite(later) + self._costs.of_step
         largest = (self.critic.diagonal() * self._typical_squares).max() / self._costs.scale
-        if largest > LARGEST_CRITIC_WEIGHT:
-            self.critic *= LARGEST_CRITIC_WEIGHT / largest
-        curvature = self.critic[: self._actions, : self._actions]
-        slope = self.critic[: self._actions, self._actions :]
-        # For one action a division is several times quicker than LAPACK.
-        newton = slope / curvature if self._actions == 1 else np.linalg.solve(curvature, slope)
-        self.actor = np.minimum(np.maximum(-newton, -LARGEST_GAIN), LARGEST_GAIN)
+        if largest > TUNING.largest_critic_weight:
+            self.critic *= TUNING.largest_critic_weight / largest
+        gains = greedy_gains(self.critic, self._actions)
+        self.actor = np.minimum(np.maximum(gains, -TUNING.largest_gain), TUNING.largest_gain)
 
-    def _policy(self) -> Matrix:
+    def _state_to_step(self) -> Matrix:
         """Takes s to z = [Ks, s]."""
         self._closed_loop[: self._actions] = self.actor
         return self._closed_loop
 
     def _value(self) -> Matrix:
         """The G for which s′ᵀGs′ is the part of the critic's target that depends on s′."""
-        policy = self._policy()
+        policy = self._state_to_step()
         later: Matrix = self._discount * policy.T.dot(self.critic).dot(policy)
         return self._costs.of_state + later
 
-    def _floored(self, critic: Matrix) -> Matrix:
+    def _positive_definite(self, critic: Matrix) -> Matrix:
         # No cost is negative, so neither is Q. Without this lift most runs never balance.
         curvatures, axes = np.linalg.eigh(critic)
-        if curvatures[0] < (smallest := SMALLEST_CURVATURE * self._costs.scale):
+        if curvatures[0] < (smallest := TUNING.smallest_curvature * self._costs.scale):
             critic = (axes * np.maximum(curvatures, smallest)).dot(axes.T)
         return critic
 
@@ -214,14 +190,7 @@ class Hdp(Adhdp):
     linear model that is learned online. That makes it certainty-equivalent LQR, not model-free.
     """
 
-    def _make_fit(self, spec: PlantSpec) -> RunningFit:
-        return RunningFit(ModelEquations(self._history, spec.period_s), spec.period_s)
+    EQUATIONS = ModelEquations
 
-    def _floored(self, critic: Matrix) -> Matrix:
+    def _positive_definite(self, critic: Matrix) -> Matrix:
         return critic  # MᵀGM cannot be negative.
-
-
-def backed_up(backup: Matrix, value: Matrix) -> Matrix:
-    """The H for which zᵀHz is s′ᵀGs′, where G is `value`."""
-    flat: Matrix = backup.dot(value.ravel())
-    return flat.reshape(math.isqrt(len(flat)), -1)

@@ -3,33 +3,34 @@
 import numpy as np
 
 from controller.learning.protocol import Matrix
+from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Vector
 
-# Three low-passes in a row. The bands are the last of them, and the differences between them.
-LOW_PASSES_S = (0.04, 0.07, 0.18)
-SMOOTHING_S = 0.065
-BANDS = len(LOW_PASSES_S)
+BANDS = len(TUNING.band_time_constants_s)
 WHOLE, SHARP, SMOOTH = 0, slice(1, 1 + BANDS), slice(1 + BANDS, 1 + 2 * BANDS)
 """The rows that `Bands.add` gives: the sum of the bands, each band, and each band smoothed."""
 
 
 class Bands(Stateful):
-    """The plant is nearly linear, so any linear blend of its steps is a step too. A band is such a
-    blend. It has less of the sensors' noise, and parts slow motion from fast.
+    """The plant is nearly linear, so by superposition a filtered step is a step too. A band has
+    less of the sensors' noise, and separates slow motion from fast.
     """
 
     STATE = ("_filters",)
 
     def __init__(self, size: int, period_s: float) -> None:
+        # Low-passes in a row. The bands are the last of them, and the differences between them.
         # Each row gives a filter's new value from the old values and, last, the step.
         *old, source = np.eye(2 * BANDS + 1)
         low = []
-        for before, time_s in zip(old, LOW_PASSES_S, strict=False):
+        for before, time_s in zip(old, TUNING.band_time_constants_s, strict=False):
             source = before + share_per_tick(time_s, period_s) * (source - before)
             low.append(source)
         bands = np.array(low) - np.array([*low[1:], 0 * source])
-        smooth = old[BANDS:] + share_per_tick(SMOOTHING_S, period_s) * (bands - old[BANDS:])
+        smooth = old[BANDS:] + share_per_tick(TUNING.band_smoothing_s, period_s) * (
+            bands - old[BANDS:]
+        )
         self._update = np.vstack((low[0], bands, smooth, low, smooth))
         self._filters: Matrix = np.zeros((2 * BANDS + 1, size))
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from controller.learning.observer import StateObserver
 from controller.learning.protocol import Matrix
-from controller.learning.quadratic.history import History
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
@@ -33,7 +33,7 @@ class CostSettings(Settings):
 class Cost:
     """A step from z to s′ has the utility zᵀ·of_step·z + s′ᵀ·of_state·s′."""
 
-    def __init__(self, settings: CostSettings, spec: PlantSpec, history: History) -> None:
+    def __init__(self, settings: CostSettings, spec: PlantSpec, observer: StateObserver) -> None:
         channels = _channel_weights(settings, spec)
         own_total = sum(channel.weight for channel in spec.channels)
         channel_scale = sum(channels) / (own_total or len(channels))
@@ -48,12 +48,12 @@ class Cost:
             past / PAST_ACTION_WEIGHT,
         )
         """The size of this cost, where the default's is 1. It scales the critic's bounds."""
-        weights = np.where(history.start, 0.0, past)
-        weights[: history.sensors] = channels
+        weights = np.where(observer.start, 0.0, past)
+        weights[: observer.sensors] = channels
         self.of_state: Matrix = np.diag(weights) * spec.period_s
         efforts = [settings.effort_weight * spec.period_s] * len(spec.actions)
-        self.of_step: Matrix = np.diag(efforts + [0.0] * history.size)
-        self.of_step += jerk * spec.period_s * history.jerk.T @ history.jerk
+        self.of_step: Matrix = np.diag(efforts + [0.0] * observer.size)
+        self.of_step += jerk * spec.period_s * observer.jerk.T @ observer.jerk
 
     def utility(self, step: Vector, state: Vector) -> float:
         return float(step.dot(self.of_step).dot(step) + state.dot(self.of_state).dot(state))

@@ -6,40 +6,36 @@ from typing import ClassVar
 
 import numpy as np
 
+from controller.learning.observer import StateObserver
 from controller.learning.products import Products
 from controller.learning.protocol import Matrix
 from controller.learning.quadratic.bands import BANDS, SHARP, SMOOTH, WHOLE, Bands, share_per_tick
-from controller.learning.quadratic.history import History
+from controller.learning.quadratic.bellman import kron_square
+from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Vector
 
-ROW_SMOOTHING_S = 0.1
-# Large steps are the least linear, and would outweigh the rest.
-LARGE_STEP = 1.0
-# Actions run larger than states, so their weights are held nearer to zero.
-ACTION_RIDGE, PAST_ACTION_RIDGE, SENSOR_RIDGE, CONSTANT_RIDGE = 12.0, 5.0, 0.7, 0.7
-BELLMAN_RIDGE_S, MODEL_RIDGE_S = 5e-8, 2.5e-6
-REMEMBERED_BANDS, RECALLS_PER_BAND, RECALL_WEIGHT = 510, 8, 1.2
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 class Equations(Stateful, abc.ABC):
-    """A row is inputs φ and then targets d. The targets are what a step changes, beyond Ez, the
-    guess that nothing moves. So a ridge draws the fit towards that guess.
+    """A row is inputs φ and then targets d. The targets are relative to s′ = Ez, where the
+    sensors stand still, so that is the prior towards which the ridge draws the fit.
     """
 
     STATE: ClassVar[tuple[str, ...]] = ("_bands", "_smoothed")
+    ROWS: ClassVar[int]
 
     ridge: Vector
     """For each input."""
     targets: int
 
-    def __init__(self, history: History, period_s: float, rows: int) -> None:
-        self._carry = history.carry
-        self._step_size = len(history.step)
-        self._bands = Bands(self._step_size + history.size, period_s)
-        self._smoothing = share_per_tick(ROW_SMOOTHING_S, period_s)
-        self._smoothed: Matrix = np.zeros((rows, len(self.ridge) + self.targets))
+    def __init__(self, observer: StateObserver, period_s: float) -> None:
+        self._carry = observer.carry
+        self._step_size = len(observer.step)
+        self._bands = Bands(self._step_size + observer.size, period_s)
+        self._smoothing = share_per_tick(TUNING.row_smoothing_s, period_s)
+        self._smoothed: Matrix = np.zeros((self.ROWS, len(self.ridge) + self.targets))
 
     def reset(self) -> None:
         """The next step does not follow from the last."""
@@ -48,7 +44,7 @@ class Equations(Stateful, abc.ABC):
 
     @abc.abstractmethod
     def add(self, step: Vector, next_state: Vector) -> Vector:
-        """Takes in a step, and returns one row by which to judge it."""
+        """Takes in a step, and returns the row on which its error is measured."""
 
     @abc.abstractmethod
     def admit(self) -> Matrix:
@@ -59,10 +55,10 @@ class Equations(Stateful, abc.ABC):
         """The matrix that maps a flattened G to the flattened H for which zᵀHz is s′ᵀGs′."""
 
     def _filter(self, step: Vector, next_state: Vector) -> tuple[Matrix, Matrix]:
-        """The bands of [z, s′], and a column of weights that shrinks the large ones."""
+        """The bands of [z, s′], and a column of weights. Large steps are the least linear."""
         bands = self._bands.add(np.concatenate((step, next_state)))
         steps = bands[:, : self._step_size]
-        return bands, LARGE_STEP**2 / (LARGE_STEP**2 + (steps * steps).sum(axis=1, keepdims=True))
+        return bands, 1 / (1 + (steps * steps).sum(axis=1, keepdims=True))
 
     def _smooth(self, rows: Matrix) -> Matrix:
         self._smoothed += self._smoothing * (rows - self._smoothed)
@@ -77,19 +73,21 @@ class BellmanEquations(Equations):
     with z₁z₂ᵀ for zzᵀ. So each pair of bands gives a row.
     """
 
-    def __init__(self, history: History, period_s: float) -> None:
-        states, steps = history.carry.shape
-        shares = ridge_shares(history)
-        self.ridge = BELLMAN_RIDGE_S * np.outer(shares, shares)[np.triu_indices(steps)]
+    ROWS = 1 + math.comb(BANDS + 1, 2)
+
+    def __init__(self, observer: StateObserver, period_s: float) -> None:
+        states, steps = observer.carry.shape
+        shares = ridge_shares(observer)
+        self.ridge = TUNING.bellman_ridge_s * np.outer(shares, shares)[np.triu_indices(steps)]
         self._of_step, self._of_state = Products(steps), Products(states)
         self.targets = self._of_state.size
         self._pairs = np.column_stack(([WHOLE] * 2, np.add(np.triu_indices(BANDS), SHARP.start)))
-        super().__init__(history, period_s, rows=self._pairs.shape[1])
+        super().__init__(observer, period_s)
 
         self._of_all = Products(steps, states, states)
         self._with_guess = np.eye(steps + states, steps + 2 * states)
-        self._with_guess[:steps, -states:] = history.carry.T
-        self._unmoved = np.kron(history.carry, history.carry).T
+        self._with_guess[:steps, -states:] = observer.carry.T
+        self._unmoved = kron_square(observer.carry.T)
 
     def add(self, step: Vector, next_state: Vector) -> Vector:
         bands, shrink = self._filter(step, next_state)
@@ -121,23 +119,23 @@ class RecallingBellmanEquations(BellmanEquations):
 
     STATE = (*BellmanEquations.STATE, "_memory", "_remembered")
 
-    def __init__(self, history: History, period_s: float) -> None:
-        super().__init__(history, period_s)
-        self._memory: Matrix = np.zeros((REMEMBERED_BANDS, self._step_size + history.size))
+    def __init__(self, observer: StateObserver, period_s: float) -> None:
+        super().__init__(observer, period_s)
+        self._memory: Matrix = np.zeros((TUNING.remembered_bands, self._step_size + observer.size))
         self._remembered = 0
-        self._strides = GOLDEN_RATIO * np.arange(BANDS * RECALLS_PER_BAND)
+        self._strides = GOLDEN_RATIO * np.arange(BANDS * TUNING.recalls_per_band)
 
     def admit(self) -> Matrix:
         bands = self._latest[SMOOTH] * self._shrink[SMOOTH]
-        slot = self._remembered % REMEMBERED_BANDS
+        slot = self._remembered % TUNING.remembered_bands
         self._memory[slot : slot + BANDS] = bands
         self._remembered += BANDS
         # Evenly spread and never repeating, with no random generator to store.
-        places = (self._strides + GOLDEN_RATIO * RECALLS_PER_BAND * self._remembered) % 1
-        picks = (places * min(self._remembered, REMEMBERED_BANDS)).astype(int)
-        recalled = RECALL_WEIGHT * self._memory.take(picks, 0)
+        places = (self._strides + GOLDEN_RATIO * TUNING.recalls_per_band * self._remembered) % 1
+        picks = (places * min(self._remembered, TUNING.remembered_bands)).astype(int)
+        recalled = TUNING.recall_weight * self._memory.take(picks, 0)
         return np.concatenate(
-            (super().admit(), self._rows(bands.repeat(RECALLS_PER_BAND, 0), recalled))
+            (super().admit(), self._rows(bands.repeat(TUNING.recalls_per_band, 0), recalled))
         )
 
 
@@ -146,11 +144,13 @@ class ModelEquations(Equations):
     and H = MᵀGM.
     """
 
-    def __init__(self, history: History, period_s: float) -> None:
-        self.ridge, self.targets = MODEL_RIDGE_S * ridge_shares(history), history.size
-        super().__init__(history, period_s, rows=SHARP.stop)
-        self._to_row = np.eye(self._step_size + history.size)
-        self._to_row[: self._step_size, self._step_size :] = -history.carry.T
+    ROWS = SHARP.stop
+
+    def __init__(self, observer: StateObserver, period_s: float) -> None:
+        self.ridge, self.targets = TUNING.model_ridge_s * ridge_shares(observer), observer.size
+        super().__init__(observer, period_s)
+        self._to_row = np.eye(self._step_size + observer.size)
+        self._to_row[: self._step_size, self._step_size :] = -observer.carry.T
 
     def add(self, step: Vector, next_state: Vector) -> Vector:
         bands, shrink = self._filter(step, next_state)
@@ -163,14 +163,11 @@ class ModelEquations(Equations):
         return self._newest[SHARP]
 
     def backup(self, weights: Matrix) -> Matrix:
-        model = self._carry.T + weights
-        # This is np.kron(model, model), in a fifth of the time.
-        backup: Matrix = (model[:, None, :, None] * model[:, None]).reshape(len(model) ** 2, -1)
-        return backup
+        return kron_square(self._carry.T + weights)
 
 
-def ridge_shares(history: History) -> Vector:
+def ridge_shares(observer: StateObserver) -> Vector:
     """How firmly the weights on each entry of z are held to zero."""
-    shares = np.where(history.start, CONSTANT_RIDGE, PAST_ACTION_RIDGE)
-    shares[: history.sensors] = SENSOR_RIDGE
-    return np.concatenate(([ACTION_RIDGE] * (len(history.step) - history.size), shares))
+    shares = np.where(observer.start, TUNING.state_ridge, TUNING.past_action_ridge)
+    shares[: observer.sensors] = TUNING.state_ridge
+    return np.concatenate(([TUNING.action_ridge] * (len(observer.step) - observer.size), shares))

@@ -53,7 +53,7 @@ class Exploration(Stateful):
         self._tick = 0
 
     @property
-    def is_due_a_review(self) -> bool:
+    def has_faded(self) -> bool:
         """True once in every two time constants of its fade."""
         return self._tick % math.ceil(2 * self._settings.fade_s / self._period_s) == 0
 
@@ -66,8 +66,8 @@ class Exploration(Stateful):
             faded_s = -math.log(share) * self._settings.fade_s
             self._tick = min(self._tick, round(faded_s / self._period_s))
 
-    def draw(self, boldness: float = 1.0) -> Vector:
-        """`boldness` scales the noise above its floor."""
+    def draw(self, scale: float = 1.0) -> Vector:
+        """`scale` scales the noise above its floor."""
         settings = self._settings
         if self._tick % self._hold_ticks == 0:
             self._noise = (
@@ -75,7 +75,7 @@ class Exploration(Stateful):
             )
         left = math.exp(-self._tick * self._period_s / settings.fade_s)
         self._tick += 1
-        return self._noise * (settings.floor + (settings.start - settings.floor) * left * boldness)
+        return self._noise * (settings.floor + (settings.start - settings.floor) * left * scale)
 
     def _new_noise(self) -> Vector:
         if not self._is_bounded:

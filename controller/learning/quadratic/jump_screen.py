@@ -1,24 +1,22 @@
-"""Tells wild samples by their jumps. It needs no fit, so it works from the first step."""
+"""Detects outliers by their jumps. It needs no fit, so it works from the first step."""
 
 import math
 
 import numpy as np
 
+from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 
-# A jump is wild beyond this many times the channel's usual one, and this share of its scale.
-WILD_RATIO, SMALLEST_WILD_JUMP = 6.0, 0.35
 # A command with no limit may make larger jumps in proportion, past this size.
 LARGE_ACTION = 10.0
-FIRST_USUAL_JUMP, FIRST_GUESS_STEPS = 0.22, 3
-KNOWN_AFTER_STEPS, AVERAGED_STEPS = 10, 1000
+# The usual jump is a running mean, in which the first guess counts as a few steps.
+FIRST_GUESS_STEPS, KNOWN_AFTER_STEPS, AVERAGED_STEPS = 3, 10, 1000
 # Each step left out widens the bounds for a while, in case this plant really moves so. That is
 # quick while the usual jumps are only a guess.
 FIRST_WIDENING, WIDEST_GUESS = 1.2, 8.0
 WIDENING_OVER_LONGEST_BURST = 4.4
-# The longer of these.
-LONGEST_BURST_S, LONGEST_BURST_STEPS = 2.0, 100
+LONGEST_BURST_STEPS = 100
 # A single wrong sample spoils two steps, or three through a velocity that is a difference.
 SPIKE_STEPS = 3
 
@@ -37,26 +35,28 @@ class JumpScreen(Stateful):
 
     def __init__(self, spec: PlantSpec) -> None:
         self._limits = np.array([c.limit or math.inf for c in spec.channels]) / spec.scales
-        self._usual_squares: Vector = np.full(len(spec.channels), FIRST_USUAL_JUMP**2)
+        self._usual_squares: Vector = np.full(len(spec.channels), TUNING.first_usual_jump**2)
         self._last_sound: Vector = np.zeros(len(spec.channels))
         self._squares: Vector = np.zeros(len(spec.channels))
         self._averaged = self._sound_steps = self._smooth_steps = 0
         self._width = 1.0
-        self._longest_burst = max(LONGEST_BURST_STEPS, round(LONGEST_BURST_S / spec.period_s))
+        self._longest_burst = max(
+            LONGEST_BURST_STEPS, round(TUNING.longest_burst_s / spec.period_s)
+        )
         self._widening = WIDENING_OVER_LONGEST_BURST ** (1 / self._longest_burst)
         self.is_sound = True
         """Of the last step."""
         self.gap_steps = 0
-        """How many steps in a row have been wild."""
+        """How many steps in a row have been outliers."""
         self.blind_steps = 0
         """How many samples in a row have been unfit even to act on."""
 
     def start_trial(self, first: Vector) -> None:
-        is_wild = bool((abs(first) > self._limits).any())
-        self._last_sound = np.zeros_like(first) if is_wild else first.copy()
-        self._sound_steps = self._longest_burst * is_wild
+        is_outlier = bool((abs(first) > self._limits).any())
+        self._last_sound = np.zeros_like(first) if is_outlier else first.copy()
+        self._sound_steps = self._longest_burst * is_outlier
         # A burst may have ended the last trial, and not be over.
-        self.blind_steps = int(is_wild or self.blind_steps > 0)
+        self.blind_steps = int(is_outlier or self.blind_steps > 0)
         self.gap_steps = self.blind_steps * max(1, min(self.gap_steps, SPIKE_STEPS + 1))
         self._smooth_steps = 0
 
@@ -68,7 +68,9 @@ class JumpScreen(Stateful):
             if self.blind_steps:
                 self.blind_steps = (self.blind_steps + 1) % self._longest_burst
             return
-        bounds = np.maximum(WILD_RATIO**2 * self._usual_squares, SMALLEST_WILD_JUMP**2)
+        bounds = np.maximum(
+            TUNING.outlier_ratio**2 * self._usual_squares, TUNING.smallest_outlier**2
+        )
         bounds *= self._width**2
         is_smooth = bool((self._squares <= bounds).all())
         self._smooth_steps = self._smooth_steps + 1 if is_smooth else 0
@@ -80,7 +82,7 @@ class JumpScreen(Stateful):
             self._sound_steps = min(self._sound_steps + 1, self._longest_burst)
             self._width = max(1.0, self._width / self._widening)
         else:
-            self._take_wild(after, bounds, sample.phase)
+            self._take_outlier(after, bounds, sample.phase)
 
     def note_usual(self) -> None:
         """For steps that were worth learning from, so that a quiet hour narrows nothing."""
@@ -88,8 +90,8 @@ class JumpScreen(Stateful):
         share = 1 / (FIRST_GUESS_STEPS + self._averaged)
         self._usual_squares += share * (self._squares - self._usual_squares)
 
-    def doubt(self) -> None:
-        """The usual jumps were measured on wild data, or on another plant."""
+    def relearn_usual_jumps(self) -> None:
+        """The usual jumps were measured on outliers, or on another plant."""
         self._averaged = min(self._averaged, KNOWN_AFTER_STEPS)
 
     @property
@@ -97,7 +99,7 @@ class JumpScreen(Stateful):
         """One step in many is then smooth by chance, so it takes several to end it."""
         return self.gap_steps - self._smooth_steps > SPIKE_STEPS > self._smooth_steps
 
-    def _take_wild(self, after: Vector, bounds: Vector, phase: Phase) -> None:
+    def _take_outlier(self, after: Vector, bounds: Vector, phase: Phase) -> None:
         is_guess, is_impossible = (
             self._averaged < KNOWN_AFTER_STEPS,
             self._is_past_limit(after, phase),

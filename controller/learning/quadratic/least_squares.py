@@ -45,9 +45,9 @@ class LeastSquares(Stateful):
         inputs = row[: self.inputs]
         return float(inputs.dot(self._inverse.dot(inputs)))
 
-    def miss(self, row: Vector) -> Vector:
-        miss: Vector = row[self.inputs :] - row[: self.inputs].dot(self.weights)
-        return miss
+    def residual(self, row: Vector) -> Vector:
+        residual: Vector = row[self.inputs :] - row[: self.inputs].dot(self.weights)
+        return residual
 
 
 class PreciseLeastSquares(LeastSquares):

@@ -28,13 +28,13 @@ class Players(Stateful):
     def find_scripted(self) -> None:
         actions, moments = self._actions, self._moments
         by_state = moments[actions:, :actions]
-        self._habits: Matrix = np.asarray(
+        self._scripted_gains: Matrix = np.asarray(
             np.linalg.lstsq(moments[actions:, actions:], by_state)[0].T, float
         )
-        straying = np.diag(moments[:actions, :actions] - self._habits.dot(by_state))
-        is_free = straying >= SCRIPTED_SHARE**2 * straying.max()
+        unexplained = np.diag(moments[:actions, :actions] - self._scripted_gains.dot(by_state))
+        is_free = unexplained >= SCRIPTED_SHARE**2 * unexplained.max()
         self._free = np.flatnonzero(is_free)
-        self._habits[self._free] = 0.0
+        self._scripted_gains[self._free] = 0.0
         # Keeps each side's own block of H_uu, signed so that at a saddle it is positive definite.
         signs = self._signs[self._free]
         self._sides = (signs[:, None] + signs) / 2
@@ -56,7 +56,7 @@ class Players(Stateful):
             or (np.linalg.eigvalsh(curvature * self._sides) <= 0).any()
         ):
             return None
-        slope = rows[:, self._actions :] + rows[:, : self._actions].dot(self._habits)
-        actor = self._habits.copy()
+        slope = rows[:, self._actions :] + rows[:, : self._actions].dot(self._scripted_gains)
+        actor = self._scripted_gains.copy()
         actor[self._free] = -np.linalg.solve(curvature, slope)
         return actor

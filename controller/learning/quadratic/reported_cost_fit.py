@@ -4,17 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from controller.learning.observer import StateObserver
 from controller.learning.products import Products
 from controller.learning.protocol import Matrix
 from controller.learning.quadratic.equations import Equations
-from controller.learning.quadratic.history import History
 from controller.learning.quadratic.least_squares import PreciseLeastSquares
 from controller.learning.quadratic.players import Players
 from controller.learning.quadratic.running_fit import RunningFit
+from controller.learning.quadratic.tuning import TUNING
 from plant_adapters.protocol import PlantSpec, Vector
 
-# With nothing to fall, accuracy matters more than caution.
-RIDGE_S = 1e-22
 # The fit has no answer until it has more steps than the cost has unknowns, by this factor.
 SPARE_STEPS = 1.4
 TRUSTED_AFTER_STEPS = 10
@@ -22,21 +21,21 @@ TRUSTED_AFTER_STEPS = 10
 
 class ReportedCostFit(RunningFit):
     """A second regression gives `step_cost`, the U in U = zᵀUz. It takes steps as they are, since
-    the cost of a blend of steps is no blend of their costs.
+    the cost of a filtered step is not the filtered cost.
     """
 
     STATE = (*RunningFit.STATE, "_costs", "players")
-    SURPRISING_RATIO = 30.0
+    SURPRISING_RATIO = TUNING.game_surprising_ratio
     _regression: PreciseLeastSquares
 
-    def __init__(self, equations: Equations, history: History, spec: PlantSpec) -> None:
+    def __init__(self, equations: Equations, observer: StateObserver, spec: PlantSpec) -> None:
         def regression(inputs: int, targets: int) -> PreciseLeastSquares:
-            return PreciseLeastSquares(np.full(inputs, RIDGE_S), targets, spec.period_s)
+            return PreciseLeastSquares(np.full(inputs, TUNING.game_ridge_s), targets, spec.period_s)
 
-        self._step_size = len(history.step)
+        self._step_size = len(observer.step)
         self._products = Products(self._step_size)
         self._costs = regression(self._products.size, 1)
-        self.players = Players(spec, history.size)
+        self.players = Players(spec, observer.size)
         dynamics = regression(len(equations.ridge), equations.targets)
         super().__init__(equations, spec.period_s, dynamics)
         self._trusted_after = TRUSTED_AFTER_STEPS
@@ -50,8 +49,8 @@ class ReportedCostFit(RunningFit):
         return self.has_answer
 
     @property
-    def wants_second_opinion(self) -> bool:
-        """No fall would show that a wild step spoilt it before it knew its usual error."""
+    def needs_cross_check(self) -> bool:
+        """No fall would show that an outlier spoilt it before it knew its usual error."""
         return self.has_answer and self.is_young
 
     def solve(self) -> None:
@@ -74,9 +73,9 @@ class ReportedCostFit(RunningFit):
     def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
         self._step, shrink = step, 1 / (1 + step.dot(step))
         self._cost_row = shrink * np.append(self._products.of(step[None], step[None]), cost)
-        squared_miss, squared_targets = super()._squares(row, step, cost)
-        miss, target = self._costs.miss(self._cost_row)[0], self._cost_row[-1]
-        return squared_miss + float(miss * miss), squared_targets + float(target * target)
+        squared_error, squared_targets = super()._squares(row, step, cost)
+        residual, target = self._costs.residual(self._cost_row)[0], self._cost_row[-1]
+        return squared_error + float(residual * residual), squared_targets + float(target * target)
 
     def _include(self) -> None:
         super()._include()

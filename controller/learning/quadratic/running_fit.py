@@ -5,13 +5,10 @@ from typing import ClassVar
 from controller.learning.protocol import Matrix
 from controller.learning.quadratic.equations import Equations
 from controller.learning.quadratic.least_squares import LeastSquares
+from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Vector
 
-# Past this much experience only unusual steps count, or a still pole would drown what was learned.
-YOUNG_S = 20.0
-SETTLING_S = 1.0
-TRUSTED_AFTER_S = 4.0
 ROUNDING_SHARE = 1e-8
 
 
@@ -26,7 +23,7 @@ class RunningFit(Stateful):
         "_checked_steps",
         "_settling_s",
     )
-    SURPRISING_RATIO: ClassVar[float] = 10.0
+    SURPRISING_RATIO: ClassVar[float] = TUNING.surprising_ratio
 
     backup: Matrix
     """Maps a flattened G to the flattened H for which zᵀHz best matches s′ᵀGs′."""
@@ -36,10 +33,10 @@ class RunningFit(Stateful):
     ) -> None:
         self._equations, self._period_s = equations, period_s
         self._regression = regression or LeastSquares(equations.ridge, equations.targets, period_s)
-        self._trusted_after = max(1, round(TRUSTED_AFTER_S / period_s))
+        self._trusted_after = max(1, round(TUNING.trusted_after_s / period_s))
         self.experience_s = self.usual_error = 0.0
-        self._checked_steps, self._settling_s = 0, SETTLING_S
-        self.squared_miss = 0.0
+        self._checked_steps, self._settling_s = 0, TUNING.settling_s
+        self.squared_error = 0.0
         """On the step last examined."""
         self.is_surprised = False
         """That step's error was far above the usual."""
@@ -60,10 +57,10 @@ class RunningFit(Stateful):
 
     @property
     def is_young(self) -> bool:
-        return self.experience_s < YOUNG_S
+        return self.experience_s < TUNING.young_s
 
     @property
-    def wants_second_opinion(self) -> bool:
+    def needs_cross_check(self) -> bool:
         """It should be checked against a new fit, though nothing has gone wrong."""
         return False
 
@@ -73,12 +70,12 @@ class RunningFit(Stateful):
     def examine(self, step: Vector, next_state: Vector, cost: float) -> None:
         row = self._equations.add(step, next_state)
         self._leverage = self._regression.leverage(row)
-        self.squared_miss, squared_targets = self._squares(row, step, cost)
-        self._error = self.squared_miss / (1 + self._period_s * self._leverage)
+        self.squared_error, squared_targets = self._squares(row, step, cost)
+        self._error = self.squared_error / (1 + self._period_s * self._leverage)
         self.is_surprised = (
             self.is_trusted
             and self._error > self.SURPRISING_RATIO * self.usual_error
-            and self.squared_miss > ROUNDING_SHARE * squared_targets
+            and self.squared_error > ROUNDING_SHARE * squared_targets
         )
 
     def admit_if_useful(self) -> bool:
@@ -94,13 +91,13 @@ class RunningFit(Stateful):
         self.solve()
         return True
 
-    def doubt(self, kept_s: float) -> None:
+    def discount_to(self, kept_s: float) -> None:
         """Count what it has learned as at most this much experience, and trust it no longer."""
         if self.experience_s > kept_s:
             self._reweigh(kept_s / self.experience_s)
             self.experience_s = kept_s
             self.solve()
-        self._checked_steps, self._settling_s = 0, SETTLING_S
+        self._checked_steps, self._settling_s = 0, TUNING.settling_s
 
     def solve(self) -> None:
         self._regression.solve()
@@ -111,11 +108,12 @@ class RunningFit(Stateful):
         self._regression.check()
 
     def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
-        """Of the miss, and of the targets."""
-        miss, targets = self._regression.miss(row), row[self._regression.inputs :]
-        return float(miss.dot(miss)), float(targets.dot(targets))
+        """Of the residual, and of the targets."""
+        residual, targets = self._regression.residual(row), row[self._regression.inputs :]
+        return float(residual.dot(residual)), float(targets.dot(targets))
 
     def _is_useful(self) -> bool:
+        # Otherwise hours of a still pole would drown what was learned.
         return self.is_young or self.experience_s * self._leverage > self._regression.inputs
 
     def _include(self) -> None:

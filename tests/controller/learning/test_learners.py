@@ -8,8 +8,8 @@ from controller.learning.conformance import BALANCING, GAME, LearnerConformance
 from controller.learning.liu_zhang.learner import PaperAdhdp, PaperSettings
 from controller.learning.liu_zhang.network import traingdx
 from controller.learning.lqr import Lqr, LqrSettings
+from controller.learning.observer import CONSTANT, StateObserver
 from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings, Hdp
-from controller.learning.quadratic.history import CONSTANT, History
 from controller.runtime.records import Listener
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel
@@ -117,16 +117,16 @@ def test_the_papers_learner_refuses_a_game():
 
 
 def test_history_holds_the_last_actions_and_starts_each_trial_empty():
-    history = History(BALANCING, 0.04)
+    observer = StateObserver(BALANCING, 0.04)
     for applied in (9.0, 0.1, 0.2, 0.3):
-        history.observe(Sample(0, 0, np.ones(4), Phase.RUNNING, np.array([applied])))
-    assert history.state.tolist() == [1, 1, 1, 1, 0.3, 0.2, CONSTANT]
-    assert history.step.tolist() == [0.3, 1, 1, 1, 1, 0.2, 0.1, CONSTANT]
-    history.start_trial()
-    history.observe(Sample(0, 0, np.ones(4), Phase.RUNNING, np.ones(1)))
-    assert history.state.tolist() == [1, 1, 1, 1, 0, 0, CONSTANT]
+        observer.observe(Sample(0, 0, np.ones(4), Phase.RUNNING, np.array([applied])))
+    assert observer.state.tolist() == [1, 1, 1, 1, 0.3, 0.2, CONSTANT]
+    assert observer.step.tolist() == [0.3, 1, 1, 1, 1, 0.2, 0.1, CONSTANT]
+    observer.start_trial()
+    observer.observe(Sample(0, 0, np.ones(4), Phase.RUNNING, np.ones(1)))
+    assert observer.state.tolist() == [1, 1, 1, 1, 0, 0, CONSTANT]
 
 
 @pytest.mark.parametrize("rate_hz", [50, 100, 1000])
 def test_history_does_not_grow_with_the_rate(rate_hz):
-    assert History(replace(BALANCING, period_s=1 / rate_hz), 0.04).size == 7
+    assert StateObserver(replace(BALANCING, period_s=1 / rate_hz), 0.04).size == 7

@@ -5,33 +5,29 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from controller.learning.protocol import LearnerEventKind, UnusableStateError
+from controller.learning.events import LearnerEvent
+from controller.learning.protocol import UnusableStateError
 from controller.learning.quadratic.adhdp import AdhdpSettings
+from plant_adapters.events import listening
 from tests.controller.learning.test_adapting import NoiseLog
 from tests.in_process import armed_loop, balances, run
 from tests.wild_samples import Corruption, corrupt
 
 
-def heard_events(loop):
-    kinds, take = [], loop.learner.take_events
-
-    def listen():
-        events = take()
-        kinds.extend(event.kind for event in events)
-        return events
-
-    loop.learner.take_events = listen
-    return kinds
+@pytest.fixture
+def events():
+    kinds = []
+    with listening(lambda event: event.topic == "learner" and kinds.append(event.kind)):
+        yield kinds
 
 
 @pytest.mark.parametrize("step", [3, 30, 150])
-def test_one_spike_in_a_young_fit_is_left_out(step):
+def test_one_spike_in_a_young_fit_is_left_out(step, events):
     loop = armed_loop()
     corrupt(loop.learner, loop.plant.spec, Corruption("spike", 0, burst_at=step, burst_s=0.02))
-    events = heard_events(loop)
     assert balances(loop, 8)
     assert loop.progress.falls == 0
-    assert events == [LearnerEventKind.OUTLIERS]
+    assert events == [LearnerEvent.OUTLIERS]
 
 
 @pytest.mark.parametrize("kind", ["spike", "in range", "huge", "stuck", "shifted"])
@@ -59,9 +55,9 @@ def test_a_plant_that_really_jumps_by_several_scales_is_learned():
     assert loop.progress.falls <= 2
 
 
-def test_a_kick_is_an_event_and_brings_back_little_exploration():
+def test_a_kick_is_an_event_and_brings_back_little_exploration(events):
     loop = armed_loop("plant.force=continuous")
-    noise, events = NoiseLog(loop), heard_events(loop)
+    noise = NoiseLog(loop)
 
     def is_over():
         if loop.progress.ticks == 1250:
@@ -71,7 +67,7 @@ def test_a_kick_is_an_event_and_brings_back_little_exploration():
 
     run(loop, is_over)
     assert loop.progress.falls == 0
-    assert events[-1] is LearnerEventKind.UPSET
+    assert events[-1] is LearnerEvent.UPSET
     assert noise.rms(25, 30) < 0.02
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from controller.learning.conformance import BALANCING, GAME
-from controller.learning.protocol import Appraisal, LearnerEvent, LearnerEventKind
+from controller.learning.protocol import Appraisal
 from controller.runtime.loop import ControlLoop
 from controller.runtime.records import Listener
 from controller.runtime.supervisor import Mode
@@ -185,15 +185,6 @@ def test_other_weights_begin_a_trial_of_their_own_with_no_break_in_the_commands(
     assert "stop" not in script.calls
     assert (script.pairs, script.loop.progress.total_updates) == ([(7, 7), (2, 3)], 71)
     assert script.trials == [(1, "ended"), (1, "stopped")]
-
-
-def test_what_a_learner_announces_is_logged_as_its_own_kind(caplog):
-    script = Script([RUN, RUN, RUN])
-    events = [[], [LearnerEvent(LearnerEventKind.UPSET, "100% upset.")]]
-    script.take_events = events.pop
-    with caplog.at_level("INFO"):
-        script.play()
-    assert [(r.name, r.message) for r in caplog.records] == [("adhdp.learner", "100% upset.")]
 
 
 class Student(Script):

@@ -1,9 +1,10 @@
-"""The learner's state: scaled sensors, and recent actions that stand in for delay and lag."""
+"""The observer: it turns samples into the state that a learner works on."""
 
 import math
 
 import numpy as np
 
+from controller.learning.policy import Layer, Policy
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import PlantSpec, Sample, Vector
 
@@ -13,9 +14,10 @@ SHORTEST_SLOT_S = 0.02
 CONSTANT = 0.1
 
 
-class History(Stateful):
+class StateObserver(Stateful):
     """Tracks the state s = [sensors, past actions, a constant] and the step z = [action, s] that
-    led to it. A plant that reports its cost gets no constant.
+    led to it. Past actions stand in for delay and lag. A plant that reports its cost gets no
+    constant.
     """
 
     STATE = ("state", "step", "started")
@@ -26,7 +28,7 @@ class History(Stateful):
         past = actions * math.ceil(history_s / slot_s - 1e-9)
         self.size = sensors + past + (not spec.reports_cost)
         self.sensors = sensors
-        self.per_scale = 1 / spec.scales
+        self._per_scale = 1 / spec.scales
 
         # Each slot takes in a share of the slot before it, and the first takes in the action.
         share = spec.period_s / slot_s
@@ -56,15 +58,16 @@ class History(Stateful):
         self.started = False
 
     def observe(self, sample: Sample) -> None:
-        self.step, self.state = self.after(sample)
+        if self.started:
+            self.step = np.concatenate((sample.applied, self.state))
+        else:
+            self.step = np.concatenate((np.zeros_like(sample.applied), self.start))
+        self.state = self.carry.dot(self.step)
+        self.state[: self.sensors] = sample.state * self._per_scale
         self.started = True
 
-    def after(self, sample: Sample) -> tuple[Vector, Vector]:
-        """The step and the state that this sample would give."""
-        if self.started:
-            step = np.concatenate((sample.applied, self.state))
-        else:
-            step = np.concatenate((np.zeros_like(sample.applied), self.start))
-        state = self.carry.dot(step)
-        state[: self.sensors] = sample.state * self.per_scale
-        return step, state
+    def policy(self, gains: Vector) -> Policy:
+        """This observer, followed by u = gains·s."""
+        carry, sense = self.carry.copy(), np.eye(self.size, self.sensors) * self._per_scale
+        carry[: self.sensors] = 0.0
+        return Policy(self.start, carry, sense, (Layer(gains),))

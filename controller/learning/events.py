@@ -1,0 +1,18 @@
+"""What the learners report."""
+
+from plant_adapters.events import ERROR, INFO, EventKind
+
+
+class LearnerEvent(EventKind, topic="learner"):
+    OUTLIERS = INFO, "Steps left out of the fit, for a jump that no motion explains: {steps}."
+    UPSET = INFO, "The fit cannot explain the last steps. They may be a knock, so are left out."
+    SECOND_UPSET = INFO, "More steps that the fit cannot explain: a little exploration is back."
+    LONE_FALL = INFO, "A lone fall may be a knock, so the fit is kept, with a little exploration."
+    FALL = INFO, "The fit is in doubt after the fall, so exploration is back in full."
+    FIT_REPLACED = INFO, "A new fit explains the plant better, and is in use with full exploration."
+    FIT_RESTORED = INFO, "The earlier fit holds again, and is back in use."
+    DIVERGED = (
+        ERROR,
+        "The learner {learner} has diverged: a weight passed {limit:g}.",
+        "Lower learner.learning_rate, or choose another learner.kind.",
+    )

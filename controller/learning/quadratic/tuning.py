@@ -1,0 +1,54 @@
+"""The constants of `adhdp` and `hdp`. They are the same on every plant, and in each checkpoint."""
+
+from typing import NamedTuple
+
+
+class Tuning(NamedTuple):
+    # The critic and the actor. The bounds keep one sweep on a young fit from spoiling the next.
+    discount_per_second: float = 0.8
+    smallest_curvature: float = 2e-8  # This and the next are relative to the cost's scale.
+    largest_critic_weight: float = 10.0
+    largest_gain: float = 25.0
+    settled_gain_change: float = 1e-3  # Sweeps stop at a change this small.
+    risky_cost: float = 0.03  # Exploration is halved where the state costs this much a second.
+    # The regression.
+    band_time_constants_s: tuple[float, ...] = (0.04, 0.07, 0.18)
+    band_smoothing_s: float = 0.065
+    row_smoothing_s: float = 0.1
+    bellman_ridge_s: float = 5e-8
+    model_ridge_s: float = 2.5e-6
+    action_ridge: float = 12.0  # Actions run larger than states, so their ridge is larger.
+    past_action_ridge: float = 5.0
+    state_ridge: float = 0.7
+    remembered_bands: int = 510
+    recalls_per_band: int = 8
+    recall_weight: float = 1.2
+    young_s: float = 20.0  # An older fit admits only steps of high leverage.
+    settling_s: float = 1.0  # A fit's first errors are left out of its usual error.
+    trusted_after_s: float = 4.0
+    surprising_ratio: float = 10.0  # Of a step's squared error to the usual one.
+    # Change detection.
+    upset_s: float = 0.1
+    lone_upset_s: float = 5.0
+    lone_fall_s: float = 60.0
+    kept_after_fall_s: float = 8.0
+    probing_exploration: float = 0.25
+    candidate_s: float = 1.5  # A candidate fit with no evidence in its favour lasts this long.
+    probation_s: float = 5.0  # One that leads for this long replaces the proven fit.
+    better_ratio: float = 3.0  # Evidence is ∫ log(ratio of squared errors / better_ratio) dt.
+    clearest_ratio: float = 150.0
+    enough_evidence_s: float = 0.35
+    # Outliers. A jump is in units of its channel's scale.
+    outlier_ratio: float = 6.0  # Of a jump to the usual one.
+    smallest_outlier: float = 0.35
+    first_usual_jump: float = 0.22
+    longest_burst_s: float = 2.0
+    # A plant that reports its cost. Nothing can fall, so accuracy counts for more than speed.
+    game_ridge_s: float = 1e-22
+    game_surprising_ratio: float = 30.0
+    game_band_slowing: float = 3.5
+    game_noise_smoothing_s: float = 0.2
+    unlimited_action_exploration: float = 6.0
+
+
+TUNING = Tuning()
