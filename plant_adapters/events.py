@@ -13,10 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from logging import ERROR, INFO, WARNING
 from typing import Any, ClassVar, Self
 
-__all__ = ["ERROR", "INFO", "WARNING", "Event", "EventKind", "event_of", "kind_of", "listening"]
+INFO, WARNING, ERROR = logging.INFO, logging.WARNING, logging.ERROR
 
 
 class EventKind(enum.Enum):
@@ -33,8 +32,8 @@ class EventKind(enum.Enum):
     def __call__(self, **values: Any) -> "Event":
         return Event(self, **values)
 
-    def emit(self, **values: Any) -> None:
-        Event(self, **values).emit()
+    def emit(self, **values: Any) -> "Event":
+        return Event(self, **values).emit()
 
 
 class Event(str):
@@ -54,10 +53,11 @@ class Event(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Event, self.kind, **self.values), ()
 
-    def emit(self) -> None:
+    def emit(self) -> Self:
         if not _is_muted.get():
             _tell_listeners(self)
             logging.getLogger(f"adhdp.{self.topic}").log(self.level, self)
+        return self
 
 
 class LogEvent(EventKind, topic="log"):
@@ -107,7 +107,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """Drop this task's events, as while weights are tried on made-up samples."""
+    """For a dry run, whose events did not really happen."""
     token = _is_muted.set(True)
     try:
         yield

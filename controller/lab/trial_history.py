@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 
-from controller.lab.format_1 import with_true_outcome
 from controller.runtime.records import Outcome
+from controller.storage.telemetry_migration import with_true_outcome
 from controller.storage.telemetry_reader import StoredRun, StoredTrial
 from controller.storage.telemetry_records import UNFINISHED
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -17,11 +16,10 @@ from controller.runtime.control_client import (
     TIMEOUT_S,
     socket_address,
 )
+from controller.runtime.events import ControlEvent
 from controller.runtime.loop import ControlLoop
 from controller.runtime.status import Status, status_of
 from plant_adapters.errors import AdhdpError
-
-log = logging.getLogger("adhdp.control")
 
 OWNER_AND_GROUP = 0o660
 LONGEST_REQUEST_BYTES = 1024
@@ -75,7 +73,7 @@ class Controls:
                 if self.keeper:
                     return await _wait_for_disk(self.keeper.store_freeze())
             case {"command": "save" | "rollback"} if self.keeper is None:
-                raise AdhdpError("This controller is on an errand, and has loaded no weights.")
+                raise AdhdpError("This controller only calibrates or jogs, and has no weights.")
             case {"command": "save", "name": str(name)} if self.keeper:
                 return await _wait_for_disk(self.keeper.save(name))
             case {"command": "rollback", "name": str(name)} if self.keeper:
@@ -119,7 +117,7 @@ async def _wait_for_disk(work: Awaitable[str]) -> Status:
 
 def _log_failure(task: asyncio.Future[str]) -> None:
     if not task.cancelled() and (error := task.exception()):
-        log.error("A command that waited for the disk has failed. %s", error)
+        ControlEvent.LATE_FAILURE.emit(cause=str(error))
 
 
 def _bind(listener: socket.socket, path: Path) -> None:

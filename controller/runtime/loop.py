@@ -1,7 +1,6 @@
 """The control loop. It knows no plant and no learner by name, and has no timer of its own."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -10,24 +9,19 @@ from numpy.linalg import LinAlgError
 
 from controller.learning.between_trials import BatchLearner
 from controller.learning.protocol import Appraisal, Arrays, Learner
+from controller.runtime.events import ModeEvent, WeightsEvent
 from controller.runtime.progress import Progress
 from controller.runtime.records import Listener, Outcome, Tick
 from controller.runtime.rewind import Mark, Rewind, are_finite
 from controller.runtime.success import criterion_for
 from controller.runtime.supervisor import TRIAL_MODES, Mode, Supervisor
 from plant_adapters.errors import AdhdpError, InputError
+from plant_adapters.events import Event
 from plant_adapters.protocol import Phase, Plant, Sample, Vector
-
-log = logging.getLogger("adhdp.mode")
-weights_log = logging.getLogger("adhdp.weights")
 
 REOPEN_EVERY_S = 2.0
 # Start-up and `open` may block. A signal or a stop that came meanwhile goes before the first tick.
 CATCH_UP_S = 0.002
-KEEPS_DIVERGING = (
-    "The learner's weights keep going non-finite, and are back at good ones. Check its settings, "
-    "such as a learning rate, or run `adhdp freeze` or `adhdp rollback`."
-)
 
 
 class ControlLoop:
@@ -84,11 +78,11 @@ class ControlLoop:
         was_armed = self.supervisor.is_armed
         self.supervisor.arm()
         if self.plant.spec.physical and not was_armed:
-            log.info("Armed: the plant may move.")
+            ModeEvent.ARMED.emit()
 
     def stop(self) -> None:
         self.halt()
-        log.info("Stopped. `adhdp arm` starts again.")
+        ModeEvent.STOPPED.emit()
 
     def halt(self) -> None:
         """Halt the plant now, without waiting for the next sample, and disarm."""
@@ -100,11 +94,11 @@ class ControlLoop:
 
     def freeze(self) -> None:
         self.supervisor.set_frozen(True)
-        log.info("Frozen: no learning and no exploration, until `adhdp learn`.")
+        ModeEvent.FROZEN.emit()
 
     def learn(self) -> None:
         self.supervisor.set_frozen(False)
-        log.info("Learning is on.")
+        ModeEvent.LEARNING.emit()
 
     def snapshot(self) -> Arrays:
         """The learner's state, after going back to good weights if these are not finite."""
@@ -123,9 +117,10 @@ class ControlLoop:
         except AdhdpError as error:
             if isinstance(error, InputError) or not may_fail:
                 raise
+            cause = next((part for part in error.args if isinstance(part, Event)), str(error))
             if self.supervisor.fault is None:
-                log.error("Waiting for the plant, and then for `adhdp arm`. %s", error)
-            self.supervisor.observe_fault(str(error))
+                ModeEvent.PLANT_ABSENT.emit(cause=cause)
+            self.supervisor.observe_fault(cause)
             return False
         return True
 
@@ -183,10 +178,7 @@ class ControlLoop:
             limits = self._limits
             self.plant.drive(commanded if is_small else commanded.clip(-limits, limits))
         else:
-            self._trip(
-                f"The command {commanded} is not a finite number. Check the learner's settings, "
-                "or go back to other weights with `adhdp rollback`."
-            )
+            self._trip(WeightsEvent.COMMAND_NOT_FINITE(command=commanded))
         return commanded
 
     def _act(self, sample: Sample) -> Vector:
@@ -217,7 +209,7 @@ class ControlLoop:
             self.progress.total_updates += 1
             self.weights_revision += 1
         elif not self._recover():
-            self._trip("The learner's new weights are not finite. Check its settings.")
+            self._trip(WeightsEvent.NOT_FINITE())
         return appraisal
 
     def _update(self) -> bool:
@@ -245,12 +237,9 @@ class ControlLoop:
         diverged_at = self.progress.total_updates
         if mark := self._rewind.before_divergence():
             self.progress.recoveries += 1
-            weights_log.error(
-                "The weights went non-finite by update %d. Back to the good ones of update %d.",
-                *(diverged_at, mark.total_updates),
-            )
+            WeightsEvent.RECOVERED.emit(update=diverged_at, good=mark.total_updates)
             if self._rewind.is_exhausted:
-                self._trip(KEEPS_DIVERGING)
+                self._trip(WeightsEvent.KEEP_DIVERGING())
             self._on_other_weights(mark.total_updates)
         return mark
 
@@ -271,7 +260,7 @@ class ControlLoop:
 
     def _on_fault(self) -> None:
         self._end_trial(Outcome.FAULT)
-        log.error("Stopped by a fault, until `adhdp arm`. %s", self.supervisor.fault)
+        ModeEvent.FAULT.emit(cause=self.supervisor.fault)
 
     def _end_trial(self, outcome: Outcome) -> None:
         if trial := self.progress.running_trial:

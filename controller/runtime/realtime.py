@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import logging
 import os
 import platform
 import struct
@@ -11,8 +10,7 @@ import threading
 import time
 
 from controller.runtime.background import THREAD_PREFIX
-
-log = logging.getLogger("adhdp.timing")
+from controller.runtime.events import TimingEvent
 
 # How long a background thread may keep the interpreter once the loop wants it. Python's is 5 ms.
 SWITCH_INTERVAL_S = 0.0003
@@ -37,11 +35,8 @@ def prepare_for_real_time(priority: int, fast: bool = False) -> None:
     try:
         _set_priority(0, priority)
     except PermissionError:
-        log.info(
-            "Running at normal priority, so a busy machine can delay ticks. For real-time "
-            "priority, allow your user `rtprio %d` in /etc/security/limits.conf.",
-            min(99, priority + 1),  # A guardian asks for one more than the loop.
-        )
+        # A guardian asks for one more than the loop.
+        TimingEvent.NORMAL_PRIORITY.emit(rtprio=min(99, priority + 1))
         return
     # Or rarely used code is paged out, and a tick waits for the disk. It may be refused.
     ctypes.CDLL(None).mlockall(MCL_CURRENT | MCL_ONFAULT)

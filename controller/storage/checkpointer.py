@@ -1,6 +1,5 @@
 """Takes checkpoints while the loop runs."""
 
-import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,19 +12,16 @@ from controller.runtime.records import Listener, Tick
 from controller.storage.checkpoint_file import About, Checkpoint
 from controller.storage.checkpoints import CheckpointSettings, Series
 from controller.storage.disk import LAST_WRITES_TIMEOUT_S, SLOW_S, Reserve, Trouble
+from controller.storage.events import CheckpointEvent
 from controller.storage.proof import Proof, is_better
 from plant_adapters.errors import AdhdpError
 from plant_adapters.files import write_atomically
-
-log = logging.getLogger("adhdp.checkpoint")
 
 QUEUED_JOBS = 8
 TIME_TO_WRITE_S = 1.0
 # Room is kept for the recent ones, up to this many, and for the best, some saves and a rollback.
 MOST_RECENT_RESERVED, OTHERS_RESERVED = 20, 10
 BLOCK_BYTES = 4096
-STALLED = "The disk is slow or has stalled, so checkpoints are waiting. Control goes on."
-SAVING_AGAIN = "Checkpoints are being saved again."
 
 
 class Checkpointer(Listener):
@@ -45,7 +41,7 @@ class Checkpointer(Listener):
         self.is_paused = False
         self._loop, self._settings, self._describe = loop, settings, describe
         self._is_game = loop.plant.spec.is_game
-        self._failure, self._slowness = Trouble(log), Trouble(log)
+        self._failure, self._slowness = Trouble(), Trouble()
         # Each is begun early, so that it is on the disk before the interval is over.
         self._every_s = settings.interval_s - min(TIME_TO_WRITE_S, settings.interval_s / 2)
         self._due_s = time.monotonic() + self._every_s
@@ -66,7 +62,7 @@ class Checkpointer(Listener):
         self._first_revision = self._saved_revision = self._loop.weights_revision
         self._inherited = (self._loop.progress.trials, balanced_s)
         self._proof = Proof(self._loop, self.capture)
-        self._failure.clear(SAVING_AGAIN)
+        self._failure.clear(CheckpointEvent.SAVING_AGAIN)
 
     def capture(self) -> Checkpoint:
         arrays = self._loop.snapshot()  # First, as it may go back to earlier weights.
@@ -99,9 +95,9 @@ class Checkpointer(Listener):
             self._proof.count(tick)
         if behind_s := self.background.behind_s:
             if behind_s > SLOW_S:
-                self._slowness.report(STALLED)
+                self._slowness.report(CheckpointEvent.SLOW())
             return
-        self._slowness.clear("The disk has caught up with the checkpoints.")
+        self._slowness.clear(CheckpointEvent.CAUGHT_UP)
         # Under --fast a whole good trial can pass within one interval, so catch records too.
         is_record = self._balanced_s() > 2 * self._record_s + 1
         if (is_record or time.monotonic() >= self._due_s) and not self.is_paused:
@@ -119,7 +115,7 @@ class Checkpointer(Listener):
         if self.background.finish(LAST_WRITES_TIMEOUT_S, last_job):
             self._slowness.text = None
         else:
-            self._slowness.report("No last checkpoint was saved: the disk does not answer.")
+            self._slowness.report(CheckpointEvent.LAST_LOST())
 
     def _balanced_s(self) -> float:
         """A trial run by earlier weights is no credit to these."""
@@ -140,7 +136,7 @@ class Checkpointer(Listener):
         self, series: Series, newest: Checkpoint | None, shown: Checkpoint | None, revision: int
     ) -> None:
         if newest and not newest.is_finite():
-            self._failure.report("No checkpoint saved: the weights are not finite.")
+            self._failure.report(CheckpointEvent.NOT_FINITE())
             return
         try:
             if newest:
@@ -149,12 +145,10 @@ class Checkpointer(Listener):
                 self.reserve.make_room_for(partial(write_atomically, series.best, shown.to_bytes()))
                 self._best = shown.about
         except OSError as error:
-            self._failure.report(
-                f"No checkpoint saved: {series.folder}: {error.strerror}. Check the disk."
-            )
+            self._failure.report(CheckpointEvent.UNWRITABLE(path=series.folder, why=error.strerror))
             return
         self._saved_revision = revision
-        self._failure.clear(SAVING_AGAIN)
+        self._failure.clear(CheckpointEvent.SAVING_AGAIN)
 
     def _is_new_best(self, shown: Checkpoint) -> bool:
         is_new = shown.about is not self._best and shown.is_finite()

@@ -5,7 +5,6 @@ weights begin a new series, and only the series being written is rotated, so no 
 ever lost. Named saves lie beside the series, in saved/NAME.npz.
 """
 
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,13 +14,12 @@ from pydantic import Field
 
 from controller.learning.protocol import Learner
 from controller.storage.checkpoint_file import About, Checkpoint, DamagedError, Fit, read_checkpoint
+from controller.storage.events import CheckpointEvent
 from controller.storage.loading import load
 from controller.storage.names import BEST, IN_A_SERIES, REPLACED_PREFIX, name_to_load
 from plant_adapters.errors import InputError
 from plant_adapters.files import set_aside, write_atomically
 from plant_adapters.settings import Settings
-
-log = logging.getLogger("adhdp.checkpoint")
 
 SAVED, FROZEN = "saved", "frozen"
 NO_BEST = (
@@ -133,7 +131,7 @@ class CheckpointStore:
                 with self._passing_over_damage(path):
                     checkpoint = read_checkpoint(path)
                     if misfit := checkpoint.misfit(fit, blank):
-                        log.warning("Not loading %s: %s. It is kept.", path, misfit)
+                        CheckpointEvent.MISFIT.emit(path=path, why=misfit)
                         break
                     load(learner, path, checkpoint)
                     return path, checkpoint
@@ -151,9 +149,9 @@ class CheckpointStore:
             yield
         except DamagedError as error:
             if self._owned:
-                log.error("%s It is set aside as %s.", error, set_aside(path).name)
+                CheckpointEvent.SET_ASIDE.emit(cause=error, name=set_aside(path).name)
             else:
-                log.error("%s Passing over it.", error)
+                CheckpointEvent.PASSED_OVER.emit(cause=error)
 
 
 def load_fitting(path: Path, fit: Fit, learner: Learner) -> Checkpoint:

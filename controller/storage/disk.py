@@ -1,14 +1,14 @@
 """Living with a disk that may be full, slow or read-only."""
 
 import errno
-import logging
 import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-log = logging.getLogger("adhdp.checkpoint")
+from controller.storage.events import CheckpointEvent
+from plant_adapters.events import Event, EventKind
 
 SLOW_S = 2.0
 LAST_WRITES_TIMEOUT_S = 10.0
@@ -19,18 +19,16 @@ SHARE_KEPT_FREE = 0.1
 class Trouble:
     """Something amiss: shown by `status` while it lasts, and logged as it begins and ends."""
 
-    def __init__(self, log: logging.Logger) -> None:
-        self.text: str | None = None
-        self._log = log
+    text: Event | None = None
 
-    def report(self, text: str) -> None:
-        if text != self.text:
-            self._log.error("%s", text)
-        self.text = text
+    def report(self, event: Event) -> None:
+        if event != self.text:
+            event.emit()
+        self.text = event
 
-    def clear(self, news: str) -> None:
+    def clear(self, news: EventKind, **values: object) -> None:
         if self.text:
-            self._log.warning("%s", news)
+            news.emit(**values)
         self.text = None
 
 
@@ -72,7 +70,7 @@ class Reserve:
                     if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                         raise
                     if not (was_in_use or self._is_in_use):
-                        log.warning("The disk is full, so checkpoints use the room kept for them.")
+                        CheckpointEvent.USING_RESERVE.emit()
                     self._is_in_use = True
                     if not self._shrink():
                         raise

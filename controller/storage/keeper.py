@@ -1,7 +1,6 @@
 """`save`, `rollback` and a lasting `freeze`. The loop copies arrays; a thread does the rest."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,12 +12,10 @@ from controller.runtime.loop import ControlLoop
 from controller.storage.checkpoint_file import Checkpoint
 from controller.storage.checkpointer import Checkpointer
 from controller.storage.checkpoints import CheckpointStore, Series
+from controller.storage.events import CheckpointEvent, RollbackEvent
 from controller.storage.names import BEST, name_to_load, name_to_save
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.files import write_atomically
-
-log = logging.getLogger("adhdp.checkpoint")
-rollback_log = logging.getLogger("adhdp.rollback")
 
 ROLLBACK_POLL_S = 0.01
 
@@ -48,9 +45,7 @@ class WeightsKeeper:
     async def save(self, name: str) -> str:
         name, present = name_to_save(name), self._checkpointer.capture()
         await self._off_the_loop(partial(self._save_new, name, present), "Nothing was saved")
-        done = f"Saved the weights of update {present.about.total_updates} as {name!r}."
-        log.info("%s", done)
-        return done
+        return CheckpointEvent.SAVED.emit(update=present.about.total_updates, name=name)
 
     async def rollback(self, name: str | None) -> str:
         """Both sets of weights are on the disk before the learner changes, or it does not."""
@@ -68,22 +63,19 @@ class WeightsKeeper:
             checkpointer.follow(series, best=None, balanced_s=about.balanced_s)
         finally:
             checkpointer.is_paused = False
-        done = (
-            f"Rolled back to {name!r}, the weights of update {about.total_updates}. "
-            f"Those they replace are saved as {kept.stem!r}."
-        )
-        rollback_log.info("%s", done)
+        update = about.total_updates
+        done = RollbackEvent.ROLLED_BACK.emit(name=name, update=update, replaced=kept.stem)
         with suppress(AdhdpError):  # This only adds the updates made while the disk was busy.
             await self._off_the_loop(partial(self._write, kept, replaced), "The save is earlier")
         return done
 
-    async def _off_the_loop(self, job: Callable[[], T], outcome_of_failure: str) -> T:
+    async def _off_the_loop(self, job: Callable[[], T], if_it_fails: str) -> T:
         try:
             return await self._checkpointer.background.call(job)
         except OSError as error:
-            message = f"{outcome_of_failure}: {self._store.folder}: {error.strerror}."
-            log.error("%s", message)
-            raise AdhdpError(f"{message} Check the disk.") from error
+            path, why = self._store.folder, error.strerror
+            failure = CheckpointEvent.COMMAND_FAILED.emit(outcome=if_it_fails, path=path, why=why)
+            raise AdhdpError(failure) from error
 
     def _save_new(self, name: str, checkpoint: Checkpoint) -> None:
         if not checkpoint.is_finite():

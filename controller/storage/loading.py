@@ -19,26 +19,18 @@ def load(learner: Learner, path: Path, checkpoint: Checkpoint) -> None:
     before, fit = learner.snapshot(), checkpoint.about.fit
     flaw = _flaw(learner, checkpoint.arrays, fit)
     # Some learners cannot run at all away from their plant, which says nothing of the file.
-    if flaw and _flaw(learner, before, fit) and _restores(learner, checkpoint.arrays):
-        flaw = None
+    if flaw and _flaw(learner, before, fit):
+        flaw = _flaw(learner, checkpoint.arrays, fit, steps=0)
     learner.restore(before if flaw else checkpoint.arrays)
     if flaw:
         raise DamagedError(f"{path} holds weights that cannot be used: {flaw}.")
 
 
-def _restores(learner: Learner, arrays: Arrays) -> bool:
-    try:
-        learner.restore(arrays)
-    except Exception:  # noqa: BLE001
-        return False
-    return True
-
-
-def _flaw(learner: Learner, arrays: Arrays, fit: Fit) -> str | None:
+def _flaw(learner: Learner, arrays: Arrays, fit: Fit, steps: int = TRIAL_STEPS) -> str | None:
     try:
         with np.errstate(all="ignore"), muted():
             learner.restore(arrays)
-            is_finite = _takes_finite_steps(learner, fit)
+            is_finite = not steps or _takes_finite_steps(learner, fit, steps)
     except UnusableStateError as error:
         return str(error)
     except Exception as error:  # noqa: BLE001 - Numbers that make no sense surface under any name.
@@ -46,10 +38,10 @@ def _flaw(learner: Learner, arrays: Arrays, fit: Fit) -> str | None:
     return None if is_finite else "they give commands or updates that are not finite"
 
 
-def _takes_finite_steps(learner: Learner, fit: Fit) -> bool:
+def _takes_finite_steps(learner: Learner, fit: Fit, steps: int) -> bool:
     rng, results = np.random.default_rng(0), list[float]()
     learner.start_trial()
-    for step in range(TRIAL_STEPS + 1):
+    for step in range(steps + 1):
         state, applied = (rng.normal(0, SMALL, len(part)) for part in (fit.channels, fit.actions))
         learner.observe(Sample(step / fit.rate_hz, 0, state, Phase.RUNNING, applied, cost=0.0))
         results += learner.act(explore=True).tolist()

@@ -1,13 +1,11 @@
 """Deletes the oldest telemetry, where the user has set a limit."""
 
-import logging
 from contextlib import suppress
 from pathlib import Path
 
+from controller.storage.events import TelemetryEvent
 from controller.storage.segment import SEGMENT_NAME, delete_with_its_log
 from controller.storage.segment_reader import UnreadableSegmentError, read_segment
-
-log = logging.getLogger("adhdp.telemetry")
 
 DAY_S = 86400
 
@@ -45,7 +43,7 @@ class Retention:
                     deleted.append(path.name)
                 newer_s += recorded_s
         if deleted:
-            log.info("Retention deleted %d segments, up to %s.", len(deleted), deleted[0])
+            TelemetryEvent.DELETED.emit(segments=len(deleted), newest=deleted[0])
 
 
 def _recorded_s(path: Path) -> float | None:

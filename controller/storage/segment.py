@@ -9,7 +9,7 @@ from pathlib import Path
 from controller.runtime.supervisor import Mode
 from plant_adapters.protocol import PlantSpec
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUFFIX = ".sqlite"
 SEGMENT_NAME = re.compile(rf"(?P<run>\d{{8}}T\d{{6}}\.\d{{3}}Z)_(?P<number>\d+){re.escape(SUFFIX)}")
 VALUES_A_STATEMENT = 2000
@@ -51,7 +51,7 @@ def tables_for(spec: PlantSpec) -> dict[str, dict[str, str]]:
         "events": {
             "tick": "INTEGER",
             "unix_time_s": "REAL",
-            **dict.fromkeys(("level", "kind", "message"), "TEXT"),
+            **dict.fromkeys(("level", "kind", "message", "name", "data"), "TEXT"),
         },
     }
 

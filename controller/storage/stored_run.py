@@ -19,13 +19,13 @@ from numpy.typing import NDArray
 
 from controller.runtime.progress import TIME_TOLERANCE_S
 from controller.runtime.supervisor import TRIAL_MODES
-from controller.storage import telemetry_format_1 as format_1
 from controller.storage.segment_reader import (
     Row,
     SegmentReader,
     UnreadableSegmentError,
     read_segment,
 )
+from controller.storage.telemetry_migration import typed
 from controller.storage.telemetry_records import (
     UNFINISHED,
     Resumed,
@@ -76,7 +76,8 @@ class StoredRun:
         """None for new weights, and where the start is not known."""
         if self.format_version > 1:
             return self._resumed
-        return next(_read(self.segments()[0], format_1.resumed), None)
+        told = (event for event in self.events(routine=False) if event.name == "resumed")
+        return next((Resumed(**event.values) for event in told), None)
 
     @property
     def start_is_known(self) -> bool:
@@ -172,11 +173,12 @@ class StoredRun:
 
     def events(self, first_tick: int = 0, routine: bool = True) -> list[StoredEvent]:
         """The log. Its routine lines, about each trial and progress, only repeat the trials."""
-        sql = f"SELECT {', '.join(StoredEvent._fields)} FROM events WHERE tick >= ?"
+        sql = "SELECT * FROM events WHERE tick >= ?"
         sql += f" AND NOT ({IS_ROUTINE})" * (not routine) + " ORDER BY rowid"
         rows = self._across(lambda s: s.query(sql, first_tick), Selection(first_tick=first_tick))
-        events = map(StoredEvent._make, rows)
-        return list(events if self.format_version > 1 else map(format_1.with_kind, events))
+        if self.format_version < 3:
+            return [typed(StoredEvent(*row)) for row in rows]
+        return [StoredEvent.of(line, name, json.loads(data)) for *line, name, data in rows]
 
     def _finished_trials(self, test: str, number: int, since: Selection) -> Iterator[StoredTrial]:
         number = min(number, sys.maxsize)  # SQLite takes nothing larger.

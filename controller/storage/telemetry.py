@@ -11,12 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import Field
-from pydantic_core import to_jsonable_python
 
 from controller.runtime.background import Background
 from controller.runtime.records import Listener, Tick, Trial
 from controller.storage.disk import LAST_WRITES_TIMEOUT_S, SLOW_S, Trouble
+from controller.storage.events import TelemetryEvent
 from controller.storage.retention import Retention
 from controller.storage.segment import seal_leftovers
 from controller.storage.telemetry_records import Resumed
@@ -24,8 +25,6 @@ from controller.storage.telemetry_writer import Batch, Losses, Row, Writer
 from plant_adapters.events import Event
 from plant_adapters.protocol import PlantSpec
 from plant_adapters.settings import Settings
-
-log = logging.getLogger("adhdp.telemetry")
 
 BATCH_S = 0.25
 BATCH_TICKS = 500
@@ -71,8 +70,20 @@ def _as_json(document: Mapping[str, Any] | None) -> str | None:
     """JSON has no infinity, and SQLite takes no path that is not valid text."""
     if document is None:
         return None
-    text = json.dumps(document, default=to_jsonable_python)
+    text = json.dumps(document, skipkeys=True, default=_plain)
     return json.dumps(json.loads(text, parse_constant=lambda _: None))
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def _values_of(event: Event) -> dict[str, Any]:
+    """An event among them, such as a fault's cause, keeps its own name and values."""
+    return {
+        key: {"name": v.kind.name.lower(), "values": _values_of(v)} if isinstance(v, Event) else v
+        for key, v in event.values.items()
+    }
 
 
 class Telemetry(Listener):
@@ -92,8 +103,8 @@ class Telemetry(Listener):
         self._no_action = (None,) * len(run.spec.actions)
         self._no_state = (None,) * len(run.spec.channels)
         self._batch = Batch()
-        self._events: deque[Row] = deque()  # Any thread may log.
-        self._overflow, self._slowness = Losses(), Trouble(log)
+        self._events: deque[Row] = deque()  # Any thread may emit one.
+        self._overflow, self._slowness = Losses(), Trouble()
         self._last_tick = 0
         self._due_s = 0.0
 
@@ -132,7 +143,8 @@ class Telemetry(Listener):
         level = logging.getLevelName(event.level).lower()
         # Paths need not be valid text, and SQLite takes nothing else.
         message = event.encode(errors="backslashreplace").decode()
-        self._events.append((self._last_tick, time.time(), level, event.topic, message))
+        data = (event.kind.name.lower(), _as_json(_values_of(event)))
+        self._events.append((self._last_tick, time.time(), level, event.topic, message, *data))
 
     def finish(self) -> None:
         if self._last_tick:  # A run that never reached its plant leaves no file.
@@ -141,7 +153,7 @@ class Telemetry(Listener):
         if self._background.finish(LAST_WRITES_TIMEOUT_S, last_job):
             self._slowness.text = None
         else:
-            self._slowness.report("The last of the telemetry is lost: the disk does not answer.")
+            self._slowness.report(TelemetryEvent.LAST_LOST())
 
     def _hand_over(self, wait_s: float | None) -> bool:
         """Done just after a tick, so the writer takes the GIL while the loop has no use for it."""
@@ -156,8 +168,8 @@ class Telemetry(Listener):
     def _watch_the_queue(self, had_room: bool) -> None:
         behind_s = self._background.behind_s
         if not had_room:
-            self._slowness.report("The disk cannot keep up, so telemetry is being dropped.")
+            self._slowness.report(TelemetryEvent.DROPPING())
         elif behind_s > SLOW_S and not self._slowness.text:
-            self._slowness.report("The disk is slow, so telemetry is waiting in memory.")
+            self._slowness.report(TelemetryEvent.SLOW())
         elif behind_s < BATCH_S:
-            self._slowness.clear("The disk has caught up with the telemetry.")
+            self._slowness.clear(TelemetryEvent.CAUGHT_UP)

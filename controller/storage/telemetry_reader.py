@@ -1,13 +1,5 @@
 """Telemetry as numpy arrays. Nothing here writes, so it is safe while the controller runs.
 
-    run = open_run("state")                    # the newest; list_runs("state") gives them all
-    run.name, run.started_at, run.seed, run.config, run.options, run.spec, run.columns
-    run.trials(), run.events(), run.resumed, run.summary()
-    run.ticks(["time_s", "state_theta"], trial=3)["state_theta"]
-    run.ticks(start_s=10, end_s=20), run.ticks(first_tick=501, last_tick=600)
-    for chunk in run.chunks(["utility"]): ...  # the same choices, in bounded memory
-    run.newest(100)
-
 A source is a state directory, a folder of segments, or one segment under any name.
 """
 

@@ -1,11 +1,14 @@
 """What the telemetry reader takes and gives."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+from plant_adapters.events import EventKind
 from plant_adapters.protocol import Action, Channel, PlantSpec
 
 Ticks = dict[str, NDArray[Any]]
@@ -42,12 +45,29 @@ class StoredTrial(NamedTuple):
         return self.first_tick + self.steps
 
 
-class StoredEvent(NamedTuple):
+class _LogLine(NamedTuple):
     tick: int
     unix_time_s: float
     level: str
     kind: str
+    """The topic, such as "mode" or "calibration"."""
     message: str
+
+
+class StoredEvent(_LogLine):
+    """It unpacks as a line of the log, and has the event's `name` and `values` besides."""
+
+    name = "message"
+    values: Mapping[str, Any] = MappingProxyType({})
+
+    @classmethod
+    def of(cls, line: Iterable[Any], name: str, values: Mapping[str, Any]) -> "StoredEvent":
+        event = cls(*line)
+        event.name, event.values = name, values
+        return event
+
+    def is_a(self, *kinds: EventKind) -> bool:
+        return any((self.kind, self.name) == (kind.topic, kind.name.lower()) for kind in kinds)
 
 
 class Resumed(NamedTuple):

@@ -1,6 +1,5 @@
 """The background thread's half of telemetry: batches into segments, through any trouble."""
 
-import logging
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,11 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 from controller.storage.disk import Trouble, check_room_for_telemetry
+from controller.storage.events import TelemetryEvent
 from controller.storage.retention import Retention
 from controller.storage.segment import SUFFIX, Segment, Value
 from plant_adapters.protocol import PlantSpec
-
-log = logging.getLogger("adhdp.telemetry")
 
 MOST_HELD_ROWS = 1000
 
@@ -49,7 +47,7 @@ class Writer:
         self, folder: Path, run: str, spec: PlantSpec, run_row: Callable[[], Row], limits: Retention
     ) -> None:
         self.losses = Losses()
-        self.trouble = Trouble(log)
+        self.trouble = Trouble()
         self._folder, self._run, self._spec, self._run_row = folder, run, spec, run_row
         self._retention = limits
         self._segment: Segment | None = None
@@ -65,13 +63,11 @@ class Writer:
             segment.write({"ticks": batch.ticks, "trials": trials, "events": events})
         except (OSError, sqlite3.Error) as error:
             self._held = self.losses.drop(batch)
-            reason = error.strerror if isinstance(error, OSError) else error
-            self.trouble.report(
-                f"Cannot write telemetry in {self._folder}: {reason}. Control goes on."
-            )
+            why = error.strerror if isinstance(error, OSError) else error
+            self.trouble.report(TelemetryEvent.UNWRITABLE(path=self._folder, why=why))
         else:
             self._held = Batch()
-            self.trouble.clear(f"Telemetry resumed. {self.losses.ticks} ticks are lost so far.")
+            self.trouble.clear(TelemetryEvent.WRITING_AGAIN, lost_ticks=self.losses.ticks)
 
     def finish(self, summary: str | None) -> None:
         self.losses.rows += len(self._held.trials) + len(self._held.events)
@@ -79,7 +75,7 @@ class Writer:
             if self._segment and summary:
                 self._segment.write_summary(summary)
         except sqlite3.Error as error:
-            self.trouble.report(f"Cannot write the run's summary in {self._folder}: {error}.")
+            self.trouble.report(TelemetryEvent.SUMMARY_LOST(path=self._folder, why=error))
         self._close()
 
     def _segment_for(self, period: int) -> Segment:

@@ -41,7 +41,7 @@ def test_what_a_plug_in_logs_from_its_own_thread_is_an_event():
     assert [(event, event.topic, event.level) for event in heard] == [("{5}", "oven", logging.INFO)]
 
 
-def test_two_runs_in_a_process_do_not_hear_each_other():
+async def test_two_runs_in_a_process_do_not_hear_each_other():
     async def run(celsius):
         heard = []
         with listening(heard.append):
@@ -50,7 +50,4 @@ def test_two_runs_in_a_process_do_not_hear_each_other():
             await asyncio.sleep(0)
         return [event.values["celsius"] for event in heard]
 
-    async def both():
-        return await asyncio.gather(run(1), run(2))
-
-    assert asyncio.run(both()) == [[1], [2]]
+    assert await asyncio.gather(run(1), run(2)) == [[1], [2]]

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from controller.lab.format_1 import without_unknown_states
 from controller.lab.trial_history import TrialHistory
+from controller.storage.telemetry_migration import without_unknown_states
 from controller.storage.telemetry_reader import (
     NoTelemetryError,
     StoredEvent,

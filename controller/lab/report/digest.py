@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from controller.lab.trial_history import TrialHistory
 from controller.learning.protocol import Matrix
+from controller.runtime.events import ModeEvent
 from controller.runtime.supervisor import Mode
+from controller.storage.events import RollbackEvent
 from controller.storage.telemetry_reader import StoredEvent, StoredRun, no_ticks_in
 from plant_adapters.protocol import Vector
 
@@ -77,7 +79,7 @@ class Digest:
         self.course = _course(run, self.span)
         self.trials, self.falls = history.trials, history.falls
         self.frozen_shares = self._frozen_shares()
-        self.rollbacks = sum(event.kind == "rollback" for event in self.events)
+        self.rollbacks = sum(event.is_a(RollbackEvent.ROLLED_BACK) for event in self.events)
         self.absent_ticks = self.span[-1] - self.scan.ticks
 
     @property
@@ -117,7 +119,7 @@ def _scan(run: StoredRun, span: range) -> Scan:
 
 
 def _explained(fault_ticks: list[int], events: list[StoredEvent]) -> list[Fault]:
-    causes = {e.tick: e.message for e in events if (e.level, e.kind) == ("error", "mode")}
+    causes = {e.tick: e.message for e in events if e.is_a(ModeEvent.FAULT, ModeEvent.PLANT_ABSENT)}
     faults = []
     for tick in fault_ticks:
         near = filter(None, map(causes.get, range(tick, tick - EVENT_LAG_TICKS - 1, -1)))

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from controller.lab.format_1 import without_unknown_states
 from controller.lab.report.digest import Digest, Fault, plottable
 from controller.learning.protocol import Matrix
 from controller.storage.segment_reader import quoted
+from controller.storage.telemetry_migration import without_unknown_states
 from controller.storage.telemetry_reader import StoredRun, StoredTrial
 from plant_adapters.protocol import PlantSpec, Vector
 

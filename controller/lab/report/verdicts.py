@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from controller.lab.format_1 import may_hide_a_fall
 from controller.lab.report.digest import Digest
 from controller.lab.report.facts import counted, duration
+from controller.storage.telemetry_migration import may_hide_a_fall
 
 
 def headline(digest: Digest) -> str:

@@ -1,4 +1,3 @@
-import asyncio
 import time
 from dataclasses import replace
 
@@ -26,12 +25,12 @@ class Script(Listener):
         self.calls, self.pairs, self.ticks, self.trials, self.seen = [], [], [], [], []
         self.number = -1
 
-    def play(self, arm=True, frozen=False):
+    async def play(self, arm=True, frozen=False):
         self.loop = loop = ControlLoop(self, self, frozen=frozen)
         loop.listeners.append(self)
         if arm:
             loop.arm()
-        asyncio.run(loop.run(lambda: self.number == len(self.lines) - 1))
+        await loop.run(lambda: self.number == len(self.lines) - 1)
         return self
 
     async def open(self):
@@ -88,8 +87,8 @@ class Script(Listener):
         self.trials.append((trial.steps, trial.outcome))
 
 
-def test_it_acts_before_it_learns_and_resets_slowly_through_the_same_path():
-    script = Script([RESET, RUN, RUN, FELL, RESET, RUN]).play()
+async def test_it_acts_before_it_learns_and_resets_slowly_through_the_same_path():
+    script = await Script([RESET, RUN, RUN, FELL, RESET, RUN]).play()
     assert script.calls == [[-0.1], [0.5], [0.5], "learn", [-0.1], "learn", [-0.1], [0.5], "close"]
     assert script.pairs == [(1, 2), (2, 3)]
     assert script.trials == [(2, "fell"), (0, "stopped")]
@@ -107,81 +106,81 @@ def test_it_acts_before_it_learns_and_resets_slowly_through_the_same_path():
         (RESET, "ended"),
     ],
 )
-def test_an_unsound_step_never_trains_and_is_a_fall_only_at_a_limit(line, outcome):
-    script = Script([RUN, RUN, line]).play()
+async def test_an_unsound_step_never_trains_and_is_a_fall_only_at_a_limit(line, outcome):
+    script = await Script([RUN, RUN, line]).play()
     assert (script.pairs, script.trials) == ([(0, 1)], [(2, outcome)])
     assert script.loop.progress.falls == (outcome == "fell")
 
 
-def test_a_disarmed_plant_is_only_ever_told_to_stop():
-    assert Script([RUN, RESET, RUN]).play(arm=False).calls == ["stop"] * 3 + ["close"]
+async def test_a_disarmed_plant_is_only_ever_told_to_stop():
+    assert (await Script([RUN, RESET, RUN]).play(arm=False)).calls == ["stop"] * 3 + ["close"]
 
 
-def test_a_fault_holds_after_its_cause_is_gone():
-    script = Script([RUN, RUN | {"fault": "e-stop"}, RUN]).play()
+async def test_a_fault_holds_after_its_cause_is_gone():
+    script = await Script([RUN, RUN | {"fault": "e-stop"}, RUN]).play()
     assert script.calls == [[0.5], "stop", "stop", "close"]
     assert script.loop.supervisor.fault == "e-stop"
 
 
 @pytest.mark.parametrize(("hidden", "kept"), [(False, 399), (True, 150)])
-def test_learning_is_taken_back_to_before_a_hidden_fault_can_have_begun(hidden, kept):
-    script = Script([RUN] * 400 + [RUN | {"fault": "jam", "fault_was_hidden": hidden}]).play()
+async def test_learning_is_taken_back_to_before_a_hidden_fault_can_have_begun(hidden, kept):
+    script = await Script([RUN] * 400 + [RUN | {"fault": "jam", "fault_was_hidden": hidden}]).play()
     assert len(script.pairs) == script.loop.progress.total_updates == pytest.approx(kept, abs=3)
 
 
-def test_stop_and_arm_between_two_samples_still_end_the_trial():
-    script = Script([RUN, RUN | {"commands": ["stop", "arm"]}, RUN]).play()
+async def test_stop_and_arm_between_two_samples_still_end_the_trial():
+    script = await Script([RUN, RUN | {"commands": ["stop", "arm"]}, RUN]).play()
     assert script.calls[:2] == [[0.5], "stop"]
     assert script.pairs == [(1, 2)]
 
 
 @pytest.mark.parametrize("action", [np.nan, np.inf])
-def test_a_command_that_is_no_number_never_reaches_the_plant(action):
-    script = Script([RUN, RUN], action=action).play()
+async def test_a_command_that_is_no_number_never_reaches_the_plant(action):
+    script = await Script([RUN, RUN], action=action).play()
     assert script.calls == ["stop", "stop", "close"]
     assert script.loop.supervisor.mode is Mode.FAULT
 
 
-def test_a_learner_that_crashes_leaves_the_plant_closed():
+async def test_a_learner_that_crashes_leaves_the_plant_closed():
     script = Script([RUN])
     script.act = lambda explore: 1 / 0
     with pytest.raises(ZeroDivisionError):
-        script.play()
+        await script.play()
     assert script.calls == ["close"]
 
 
-def test_commands_are_clipped_only_where_the_spec_has_limits():
-    assert Script([RUN], action=7.0).play().calls[0] == [1.0]
-    assert Script([RUN], GAME, action=7.0).play().calls[0] == [7.0] * 4
+async def test_commands_are_clipped_only_where_the_spec_has_limits():
+    assert (await Script([RUN], action=7.0).play()).calls[0] == [1.0]
+    assert (await Script([RUN], GAME, action=7.0).play()).calls[0] == [7.0] * 4
 
 
-def test_frozen_it_appraises_and_does_not_learn():
-    script = Script([RUN, RUN]).play(frozen=True)
+async def test_frozen_it_appraises_and_does_not_learn():
+    script = await Script([RUN, RUN]).play(frozen=True)
     assert script.ticks[0].appraisal is not None
     assert script.pairs == []
 
 
-def test_a_tick_carries_the_step_that_began_with_its_sample():
-    first, second, last = Script([RUN, RUN, RUN]).play().ticks
+async def test_a_tick_carries_the_step_that_began_with_its_sample():
+    first, second, last = (await Script([RUN, RUN, RUN]).play()).ticks
     assert (first.applied, first.appraisal.utility) == ([1], 0)
     assert (second.applied, second.appraisal.utility) == ([2], 1)
     assert (last.applied, last.appraisal) == (None, None)
 
 
-def test_a_plant_can_refuse_to_be_armed():
+async def test_a_plant_can_refuse_to_be_armed():
     with pytest.raises(InputError, match="no cutoff"):
-        Script([RUN], replace(BALANCING, arm_refusal="no cutoff")).play()
+        await Script([RUN], replace(BALANCING, arm_refusal="no cutoff")).play()
 
 
-def test_freeze_and_learn_take_effect_within_the_trial():
+async def test_freeze_and_learn_take_effect_within_the_trial():
     script = Script([RUN, RUN, RUN | {"commands": ["freeze"]}, RUN | {"commands": ["learn"]}])
-    modes = [str(tick.mode) for tick in script.play().ticks]
+    modes = [str(tick.mode) for tick in (await script.play()).ticks]
     assert modes == ["learning", "learning", "frozen", "learning"]
     assert (script.pairs, script.trials) == ([(0, 1), (2, 3)], [(3, "stopped")])
 
 
-def test_other_weights_begin_a_trial_of_their_own_with_no_break_in_the_commands():
-    script = Script([RUN, RUN, RUN | {"adopt": ({"pairs": [(7, 7)]}, 70)}, RUN]).play()
+async def test_other_weights_begin_a_trial_of_their_own_with_no_break_in_the_commands():
+    script = await Script([RUN, RUN, RUN | {"adopt": ({"pairs": [(7, 7)]}, 70)}, RUN]).play()
     assert "stop" not in script.calls
     assert (script.pairs, script.loop.progress.total_updates) == ([(7, 7), (2, 3)], 71)
     assert script.trials == [(1, "ended"), (1, "stopped")]
@@ -203,8 +202,8 @@ class Student(Script):
         return self.slices_left > 0
 
 
-def test_study_follows_the_command_and_the_plant_is_held_until_it_is_done():
-    script = Student([RUN, FELL, RUN, RUN, RESET, RUN]).play()
+async def test_study_follows_the_command_and_the_plant_is_held_until_it_is_done():
+    script = await Student([RUN, FELL, RUN, RUN, RESET, RUN]).play()
     assert script.calls == [
         *([0.5], [-0.1], "learn", "study"),
         *("stop", "study", "stop", "study"),
@@ -213,14 +212,14 @@ def test_study_follows_the_command_and_the_plant_is_held_until_it_is_done():
     assert [tick.trial for tick in script.ticks] == [1, 1, 1, 1, 1, 2]
 
 
-def test_study_left_by_an_earlier_run_comes_before_the_first_trial():
+async def test_study_left_by_an_earlier_run_comes_before_the_first_trial():
     script = Student([RUN, RUN])
     script.slices_left = 2
-    assert script.play().calls == ["study", "stop", "study", [0.5], "close"]
+    assert (await script.play()).calls == ["study", "stop", "study", [0.5], "close"]
 
 
-def test_frozen_it_neither_studies_nor_waits():
-    script = Student([RUN, FELL, RUN | {"commands": ["freeze"]}, RUN]).play()
+async def test_frozen_it_neither_studies_nor_waits():
+    script = await Student([RUN, FELL, RUN | {"commands": ["freeze"]}, RUN]).play()
     assert script.calls == [[0.5], [-0.1], "learn", "study", [0.5], [0.5], "close"]
 
 
@@ -247,8 +246,10 @@ class Diverging(Script):
 
 
 @pytest.mark.parametrize("shows_in", ["command", "critic", "weights", "update"])
-def test_non_finite_weights_give_way_to_the_last_good_ones_and_control_goes_on(shows_in, caplog):
-    script = Diverging([RUN] * 300, [120], shows_in).play()
+async def test_non_finite_weights_give_way_to_the_last_good_ones_and_control_goes_on(
+    shows_in, caplog
+):
+    script = await Diverging([RUN] * 300, [120], shows_in).play()
     assert script.calls == [[0.5]] * 300 + ["close"]
     assert np.isfinite(script.pairs).all()
     assert script.pairs[:100] == [(n, n + 1) for n in range(100)]
@@ -274,8 +275,8 @@ def test_the_default_learner_outlives_a_sample_that_overflows_its_fit():
 
 
 @pytest.mark.parametrize("shows_in", ["command", "critic", "weights", "update"])
-def test_weights_that_keep_diverging_are_a_fault_with_the_settled_ones_restored(shows_in):
-    script = Diverging([RUN] * 400, range(120, 400), shows_in).play()
+async def test_weights_that_keep_diverging_are_a_fault_with_the_settled_ones_restored(shows_in):
+    script = await Diverging([RUN] * 400, range(120, 400), shows_in).play()
     assert "keep going non-finite" in script.loop.supervisor.fault
     assert script.pairs == []
     stopped_at = script.calls.index("stop")
@@ -283,12 +284,12 @@ def test_weights_that_keep_diverging_are_a_fault_with_the_settled_ones_restored(
     assert set(script.calls[stopped_at:]) == {"stop", "close"}
 
 
-def test_divergences_minutes_apart_are_each_recovered_from():
-    script = Diverging([RUN] * 10_000, [100, 3300, 6500, 9700], "weights").play()
+async def test_divergences_minutes_apart_are_each_recovered_from():
+    script = await Diverging([RUN] * 10_000, [100, 3300, 6500, 9700], "weights").play()
     assert (script.loop.supervisor.fault, script.loop.progress.recoveries) == (None, 4)
     assert len(script.pairs) > 9700
 
 
-def test_a_snapshot_is_finite_even_if_the_very_last_update_was_not():
-    script = Diverging([RUN] * 80, [79], "weights").play()
+async def test_a_snapshot_is_finite_even_if_the_very_last_update_was_not():
+    script = await Diverging([RUN] * 80, [79], "weights").play()
     assert script.loop.snapshot()["pairs"] == [(n, n + 1) for n in range(50)]

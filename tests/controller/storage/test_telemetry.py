@@ -1,14 +1,22 @@
 import json
+import logging
 import shutil
 import signal
 from importlib.metadata import version
 from itertools import pairwise
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from controller.runtime.events import ModeEvent
 from controller.storage.checkpoint_file import read_checkpoint
+from controller.storage.telemetry_reader import open_run
+from plant_adapters.events import ERROR, EventKind, listening
 from sim.cartpole import CartPole, State
 from tests.command import adhdp, query, recorded_ticks, run_fast, started
+from tests.in_process import armed_loop
+from tests.recorded import recorder
 from tests.virtual_rig import wait_for
 
 
@@ -27,6 +35,31 @@ def test_every_tick_trial_and_event_is_recorded(tmp_path):
     ((seed, made_by, config),) = query(tmp_path, "SELECT seed, adhdp_version, config FROM run")
     assert (seed, made_by) == (3, version("adhdp"))
     assert json.loads(config)["learner"]["critic_epochs"] == 5
+
+
+class HeaterEvent(EventKind, topic="heater"):
+    TOO_HOT = ERROR, "The block is at {celsius:.0f} C.", "Check the fan."
+
+
+async def test_a_fault_is_stored_with_its_kind_and_values_and_plain_text_still_is(tmp_path):
+    loop = armed_loop()
+    telemetry = recorder(tmp_path, loop.plant.spec)
+    loop.listeners.append(telemetry)
+    hot = HeaterEvent.TOO_HOT(celsius=np.float32(91), seen=np.array([1, np.nan]), port=Path("a"))
+    with listening(telemetry.on_event):
+        await loop.run(lambda: loop.progress.ticks == 3)
+        ModeEvent.FAULT.emit(cause=hot)
+        ModeEvent.FAULT.emit(cause="Words {only}.")
+        logging.getLogger("adhdp.oven").warning("At %d.", 5)
+    telemetry.finish()
+
+    typed, plain, logged = open_run(tmp_path).events()
+    assert typed.is_a(ModeEvent.FAULT)
+    assert typed.message.endswith("The block is at 91 C. Check the fan.")
+    values = {"celsius": 91, "seen": [1, None], "port": "a"}
+    assert typed.values == {"cause": {"name": "too_hot", "values": values}}
+    assert plain.values == {"cause": "Words {only}."}
+    assert (logged.name, logged[2:]) == ("message", ("warning", "oven", "At 5."))
 
 
 def test_a_rows_applied_action_leads_to_the_next_rows_state(tmp_path):
@@ -50,7 +83,7 @@ def test_each_segment_is_one_file_that_stands_alone(tmp_path):
     first.unlink()
     third.unlink()
     assert query(tmp_path, "SELECT min(tick), (SELECT count(*) FROM run) FROM ticks") == [(3001, 1)]
-    assert query(tmp_path, "PRAGMA user_version") == [(2,)]
+    assert query(tmp_path, "PRAGMA user_version") == [(3,)]
     assert second.stat().st_size / 3000 < 120
 
 
