@@ -9,6 +9,7 @@ from numpy.linalg import LinAlgError
 
 from controller.learning.between_trials import BatchLearner
 from controller.learning.protocol import Appraisal, Arrays, Learner
+from controller.learning.task import Task
 from controller.runtime.events import ModeEvent, WeightsEvent
 from controller.runtime.progress import Progress
 from controller.runtime.records import Listener, Outcome, Tick
@@ -29,7 +30,8 @@ class ControlLoop:
         self.plant = plant
         self.learner = learner
         self.supervisor = Supervisor(frozen)
-        self.progress = Progress(criterion_for(plant.spec, learner))
+        self.task = Task(plant.spec)
+        self.progress = Progress(criterion_for(self.task, learner))
         self.listeners: list[Listener] = []
         self.weights_revision = 0
         """Goes up whenever the weights change."""
@@ -184,7 +186,7 @@ class ControlLoop:
     def _act(self, sample: Sample) -> Vector:
         if not self.progress.running_trial:
             self.learner.start_trial()
-        self.learner.observe(sample)
+        self.learner.observe(self.task.present(sample))
         return self.learner.act(explore=not self.supervisor.is_frozen)
 
     def _conclude_step(self, sample: Sample) -> Appraisal | None:
@@ -195,7 +197,7 @@ class ControlLoop:
         if sample.phase is Phase.FELL:
             self._end_trial(Outcome.FELL)
             if is_sound:
-                self.learner.observe(sample)
+                self.learner.observe(self.task.present(sample))
         elif sample.phase is not Phase.RUNNING:
             self._end_trial(Outcome.ENDED)
             return None

@@ -4,7 +4,8 @@ import math
 from typing import Protocol
 
 from controller.learning.protocol import Convergence, Converging, Learner
-from plant_adapters.protocol import Channel, PlantSpec, Sample
+from controller.learning.task import Task
+from plant_adapters.protocol import Channel, Sample
 
 RMS_TIME_CONSTANT_S = 1.0
 # In tolerances. A lone wild sample then cannot carry the RMS past the tolerance.
@@ -35,8 +36,8 @@ class SuccessCriterion(Protocol):
         """The weights may have changed since the last step."""
 
 
-def criterion_for(spec: PlantSpec, learner: Learner) -> SuccessCriterion:
-    return ConvergedGains(learner) if spec.is_game else HeldState(spec)
+def criterion_for(task: Task, learner: Learner) -> SuccessCriterion:
+    return ConvergedGains(learner) if task.spec.is_game else HeldState(task)
 
 
 class HeldState:
@@ -45,12 +46,10 @@ class HeldState:
     usual_s = 10.0
     convergence = None
 
-    def __init__(self, spec: PlantSpec) -> None:
-        has_limits = any(channel.limit for channel in spec.channels)
-        tolerances = (_tolerance(channel, has_limits) for channel in spec.channels)
-        self._watched = [(at, size) for at, size in enumerate(tolerances) if size < math.inf]
-        self._channels = spec.channels
-        self._gain = -math.expm1(-spec.period_s / RMS_TIME_CONSTANT_S)
+    def __init__(self, task: Task) -> None:
+        self._watched = [(at, size) for at, size in enumerate(task.tolerances) if size < math.inf]
+        self._channels = task.spec.channels
+        self._gain = -math.expm1(-task.spec.period_s / RMS_TIME_CONSTANT_S)
         self.start_over()
 
     @property
@@ -81,14 +80,6 @@ class HeldState:
 
     def reassess(self) -> None:
         pass
-
-
-def _tolerance(channel: Channel, plant_has_limits: bool) -> float:
-    if channel.tolerance is not None:
-        return channel.tolerance
-    if channel.limit is not None or channel.weight == 0:
-        return math.inf
-    return channel.scale if plant_has_limits else channel.scale / 2
 
 
 class ConvergedGains:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from controller.learning.observer import StateObserver
 from controller.learning.protocol import Matrix
-from plant_adapters.errors import InputError
+from controller.learning.task import Task
 from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
 
@@ -34,7 +34,7 @@ class Cost:
     """A step from z to s′ has the utility zᵀ·of_step·z + s′ᵀ·of_state·s′."""
 
     def __init__(self, settings: CostSettings, spec: PlantSpec, observer: StateObserver) -> None:
-        channels = _channel_weights(settings, spec)
+        channels = Task(spec).weights(settings.weights)
         own_total = sum(channel.weight for channel in spec.channels)
         channel_scale = sum(channels) / (own_total or len(channels))
         jerk, past = settings.jerk_weight, settings.past_action_weight
@@ -57,13 +57,3 @@ class Cost:
 
     def utility(self, step: Vector, state: Vector) -> float:
         return float(step.dot(self.of_step).dot(step) + state.dot(self.of_state).dot(state))
-
-
-def _channel_weights(settings: CostSettings, spec: PlantSpec) -> list[float]:
-    weights = {channel.name: channel.weight for channel in spec.channels}
-    for name in settings.weights.keys() - weights:
-        raise InputError(
-            f"learner.weights.{name}: {spec.name} has no such channel. "
-            f"Its channels are {', '.join(weights)}."
-        )
-    return list((weights | settings.weights).values())

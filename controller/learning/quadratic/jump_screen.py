@@ -6,6 +6,7 @@ import numpy as np
 
 from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
+from controller.learning.task import Task
 from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 
 # A command with no limit may make larger jumps in proportion, past this size.
@@ -34,7 +35,7 @@ class JumpScreen(Stateful):
     )
 
     def __init__(self, spec: PlantSpec) -> None:
-        self._limits = np.array([c.limit or math.inf for c in spec.channels]) / spec.scales
+        self._limits = Task(spec).limits / spec.scales
         self._usual_squares: Vector = np.full(len(spec.channels), TUNING.first_usual_jump**2)
         self._last_sound: Vector = np.zeros(len(spec.channels))
         self._squares: Vector = np.zeros(len(spec.channels))
