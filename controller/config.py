@@ -6,6 +6,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -56,6 +57,10 @@ class Config:
     given: Table
     """The user's own keys, after overrides."""
     path: Path | None = None
+
+    @property
+    def period_s(self) -> float:
+        return 1 / self.common.loop.rate_hz
 
     def as_table(self, defaults: bool = True) -> Table:
         """Without defaults, another preset or learner can still be laid over it."""
@@ -112,6 +117,18 @@ def load_kind(section: str, name: str) -> Any:
         raise InputError(
             f"{section}.kind = {name!r} cannot be loaded: {error}. Reinstall its package."
         ) from error
+
+
+def presets() -> Iterator[tuple[str, Table]]:
+    """Each name, and its [plant] table. A kind is loaded only once the search has reached it."""
+    for kind in sorted(installed_kinds("plant"), key=lambda name: name != DEFAULT_KINDS["plant"]):
+        with suppress(InputError):  # A broken plug-in must not hide the others.
+            for name, keys in (load_kind("plant", kind).presets or {kind: {}}).items():
+                yield name, {"kind": kind, **keys}
+
+
+def find_preset(name: str) -> Table | None:
+    return next((table for known, table in presets() if known == name), None)
 
 
 def _read(path: Path) -> Table:

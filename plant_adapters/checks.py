@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from plant_adapters.protocol import SettingsT
+from plant_adapters.settings import SettingsT
 
 
 class Verdict(enum.StrEnum):

@@ -3,16 +3,18 @@
 import enum
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plant_adapters.checks import Checks
 from plant_adapters.errors import InputError
-from plant_adapters.settings import Settings
+from plant_adapters.kind import BenchSetup, ExportNotes, Scorecard
+from plant_adapters.settings import SettingsT
 
 Vector = NDArray[np.float64]
 
@@ -183,6 +185,20 @@ class Plant(Protocol):
         """Leave the plant at rest and let go of it."""
 
 
+@runtime_checkable
+class Commissionable(Protocol):
+    """A rig that can `adhdp calibrate` and `adhdp jog`, through `reset_action`."""
+
+    routine_is_done: bool
+
+    @property
+    def routine_succeeded(self) -> bool: ...
+
+    def start_calibration(self) -> None: ...
+
+    def start_jog(self, effort: float) -> None: ...
+
+
 @dataclass(frozen=True)
 class PlantContext:
     """What the run gives a plant besides its own settings."""
@@ -195,9 +211,6 @@ class PlantContext:
     """Where the plant may keep files of its own. None when nothing is to be stored."""
 
 
-SettingsT = TypeVar("SettingsT", bound=Settings)
-
-
 @dataclass(frozen=True)
 class PlantKind(Generic[SettingsT]):
     """What an entry point in the group `adhdp.plants` names."""
@@ -206,3 +219,16 @@ class PlantKind(Generic[SettingsT]):
     build: Callable[[SettingsT, PlantContext], Plant]
     in_process: bool = False
     """It is simulated in this process, so it can run faster than the clock."""
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Keys of [plant], by the name that `init` and `bench` take. With none, the kind's name."""
+    init_notes: Callable[[], Sequence[str]] = list
+    """Comments for the top of the config that `init` prints."""
+    checks: Checks[SettingsT] | None = None
+    spec: Callable[[SettingsT, float], PlantSpec] | None = None
+    """The spec at a period, if `build` needs more than `eval` and `export` should ask for."""
+    score: Callable[[SettingsT, PlantSpec, Vector, float | None], Scorecard] | None = None
+    """Judges K of u = Ks, at the learner's own discount a second, in place of `eval`'s trials."""
+    export: Callable[[SettingsT, PlantSpec, Path | None], ExportNotes] | None = None
+    """Is given the state directory that holds the checkpoint, if one does."""
+    bench: Callable[[SettingsT, int, float], BenchSetup] | None = None
+    """Is given the ticks of delay to add, and the period."""

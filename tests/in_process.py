@@ -4,9 +4,11 @@ import asyncio
 
 import numpy as np
 
-from controller.app.wiring import build
+from controller.app.building import build
 from controller.config import parse_config
 from controller.runtime.loop import ControlLoop
+
+SIMULATED = ("paper", "sensorsini", "pendule-pi", "stepper")
 
 
 def armed_loop(*overrides, seed=0, state_dir=None):

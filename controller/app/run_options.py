@@ -1,15 +1,14 @@
 """What the user chose for a run, besides its config."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from controller.cli.options import random_seed
 
 
 @dataclass(frozen=True)
 class RunOptions:
     state_dir: Path
-    seed: int = field(default_factory=random_seed)
+    seed: int = field(default_factory=lambda: int.from_bytes(os.urandom(4)))
     fast: bool = False
     arm: bool = False
     frozen: bool = False
@@ -17,6 +16,7 @@ class RunOptions:
     """End a stored freeze."""
     fresh: bool = False
     source: str | None = None
+    seconds: float | None = None
     until_balanced: float | None = None
-    errand: bool = False
-    """No trial will run, so the learner's weights are left alone."""
+    routine: bool = False
+    """It only calibrates or jogs, so the learner's weights are left alone."""

@@ -4,26 +4,18 @@ import argparse
 import asyncio
 import math
 import os
-import pkgutil
 import signal
 import sys
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any
 
-from controller.app.plant_rate import at_own_rate
-from controller.app.wiring import try_building
+from controller.app.building import at_own_rate, try_building
 from controller.cli import options
 from controller.config import load_config
 from controller.terminal.console import ERASE_LINE, NO_WRAP, WRAP
-from plant_adapters.checks import Checks, Finding, Verdict
+from plant_adapters.checks import Finding, Verdict
 
-# The `Checks` of each plant kind that has any. They are imported only when asked for.
-CHECKS = {
-    "serial": "plant_adapters.cart.serial_checks:CHECKS",
-    "mqtt": "plant_adapters.pursuit.checks:CHECKS",
-}
 REDRAW_S = 0.1
 
 
@@ -40,15 +32,13 @@ def execute(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config, arguments.overrides)
     if config.plant_kind.in_process:
         try_building(at_own_rate(config))
-    if config.plant_name not in CHECKS:
+    if not (checks := config.plant_kind.checks):
         print(f"The config is valid. A {config.plant_name} plant has nothing else to check.")
         return 0
-    checks: Checks[Any] = pkgutil.resolve_name(CHECKS[config.plant_name])
-    period_s = 1 / config.common.loop.rate_hz
     if arguments.watch:
-        asyncio.run(_watch(checks.watch(config.plant, period_s), checks.watch_hint))
+        asyncio.run(_watch(checks.watch(config.plant, config.period_s), checks.watch_hint))
         return 0
-    return 0 if asyncio.run(_report(checks.findings(config.plant, period_s))) else 1
+    return 0 if asyncio.run(_report(checks.findings(config.plant, config.period_s))) else 1
 
 
 async def _report(findings: AsyncGenerator[Finding, None]) -> bool:

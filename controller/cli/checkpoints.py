@@ -8,7 +8,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from controller.cli import options, remote
+from controller.app.operating import the_only_controller
+from controller.cli import options
+from controller.lab.tables import as_text
 from controller.storage.checkpoint_file import read_checkpoint
 from controller.storage.checkpoints import CheckpointStore
 from plant_adapters.errors import InputError
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    state_dir = remote.the_only_controller(arguments)
+    state_dir = the_only_controller(options.target(arguments))
     try:
         next(state_dir.iterdir(), None)  # A glob would pass over a folder that it cannot read.
     except OSError as error:
@@ -39,7 +41,9 @@ def execute(arguments: argparse.Namespace) -> int:
         print(f"No weights are stored in {state_dir} yet.")
     else:
         for (plant, learner), group in groupby(entries, lambda e: (e["plant"], e["learner"])):
-            print(f"{learner} on {plant}, in {state_dir}:", *_table(list(group)), "", sep="\n")
+            print(
+                f"{learner} on {plant}, in {state_dir}:", as_text([*map(_row, group)]), "", sep="\n"
+            )
     return 0
 
 
@@ -62,14 +66,20 @@ def _entries(state_dir: Path) -> Iterator[Entry]:
             yield entry
 
 
-def _table(entries: list[Entry]) -> Iterator[str]:
-    width = max(4, *(len(entry["name"]) for entry in entries))
-    yield f"  {'name':{width}}  {'saved':19}  {'updates':>13}  {'balanced for':>12}"
-    for entry in entries:
-        details = entry.get("problem") or (
-            f"{datetime.fromisoformat(entry['saved_at']).astimezone():%Y-%m-%d %H:%M:%S}  "
-            f"{entry['total_updates']:13,}  {entry['balanced_s']:10.1f} s"
-        )
-        if (bound := entry.get("gain_error_bound")) is not None:
-            details += f"  gains within {bound:.2g}"
-        yield f"  {entry['name']:{width}}  {details}"
+def _row(entry: Entry) -> Entry:
+    if problem := entry.get("problem"):
+        return {
+            "name": entry["name"],
+            "saved": "",
+            "updates": "",
+            "balanced_for": "",
+            "note": problem,
+        }
+    bound = entry["gain_error_bound"]
+    return {
+        "name": entry["name"],
+        "saved": f"{datetime.fromisoformat(entry['saved_at']).astimezone():%Y-%m-%d %H:%M:%S}",
+        "updates": f"{entry['total_updates']:,}",
+        "balanced_for": f"{entry['balanced_s']:.1f} s",
+        "note": "" if bound is None else f"gains within {bound:.2g}",
+    }

@@ -12,7 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from controller.app.extras import import_with_extra
-from controller.cli import options, remote, stop
+from controller.app.operating import the_only_controller
+from controller.app.stopping import stop_watched
+from controller.cli import options
 from controller.lab.dashboard.watch import Watch
 from plant_adapters.errors import InputError
 
@@ -45,9 +47,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise InputError(f"There is no config {arguments.config}. For a folder, use --state-dir.")
     if arguments.state_dir and arguments.state_dir.is_file():
         raise InputError(f"{arguments.state_dir} is a file. Give --state-dir the run's folder.")
-    watch = Watch(
-        partial(remote.the_only_controller, arguments), partial(stop.stop_watched, arguments)
-    )
+    target = options.target(arguments)
+    watch = Watch(partial(the_only_controller, target), partial(stop_watched, target))
     with _listen(arguments.host, arguments.port) as listener:
         host, port, *_ = listener.getsockname()
         token = secrets.token_hex(24)

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from controller.app import sources, stored_config
-from controller.app.wiring import build
-from controller.cli import eval_pursuit, options
-from controller.lab.evaluate import Score, pooled_rms, score_one_start
+from controller.app.building import build
+from controller.app.stored_policy import load_policy
+from controller.cli import options, sources
+from controller.lab.evaluate import Score, pooled_rms, score_gains, score_one_start
 from controller.runtime.progress import TIME_TOLERANCE_S
-from plant_adapters.pursuit.settings import MqttSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,19 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("adhdp.mode").disabled = True  # Nobody can arm here, and a fault is raised.
-    config = stored_config.config_of(arguments)
-    rng = np.random.default_rng(arguments.seed)
-    _, spec, learner = stored_config.build_offline(config, rng, fast=True)
-    path, checkpoint = stored_config.restore(learner, spec, config, arguments)
-    print(f"Scoring {path}.", file=sys.stderr)
-    result = {"checkpoint": str(path), "total_updates": checkpoint.about.total_updates}
-
-    if isinstance(config.plant, MqttSettings):
-        result |= eval_pursuit.score(learner, config.learner, spec, config.plant)
-        print(json.dumps(result) if arguments.json else eval_pursuit.describe(result))
+    policy = load_policy(*sources.weights_of(arguments), arguments.overrides)
+    config, rng = policy.config, np.random.default_rng(arguments.seed)
+    result = {"checkpoint": str(policy.path), "total_updates": policy.about.total_updates}
+    if card := score_gains(policy):
+        print(f"Scoring {policy.path}.", file=sys.stderr)
+        print(json.dumps({**result, **card.facts}) if arguments.json else card.text)
         return 0
 
-    print(f"The starts have seed {arguments.seed}.", file=sys.stderr)
+    _, learner = build(config, rng, fast=True)
+    learner.restore(policy.learner.snapshot())
+    print(f"Scoring {policy.path}.\nThe starts have seed {arguments.seed}.", file=sys.stderr)
     scores = []
     for start in range(1, arguments.starts + 1):
         plant, _ = build(config, rng, fast=True)

@@ -1,13 +1,12 @@
 """`adhdp export`: writes out telemetry or a policy, or lists the runs."""
 
 import argparse
-import importlib
 import math
 import re
+import sys
 from pathlib import Path
 
-from controller.app import sources
-from controller.cli import options
+from controller.cli import options, sources
 from plant_adapters.errors import InputError
 
 FORMATS = {
@@ -44,8 +43,29 @@ def execute(arguments: argparse.Namespace) -> int:
                 f"Add --format {' or --format '.join(formats.values())}."
             )
     sources.work_in_the_background()
-    importlib.import_module(f"controller.cli.export_{arguments.what}").execute(arguments)
+    if arguments.what == "policy":
+        print(*_export_policy(arguments), sep="\n", file=sys.stderr)
+        return 0
+
+    from controller.lab.export.telemetry import export_telemetry, table_of_runs
+    from controller.storage.telemetry_reader import Selection
+
+    source = sources.only_source(arguments)
+    if arguments.what == "runs":
+        print(table_of_runs(source))
+        return 0
+    chosen = Selection(arguments.trial, start_s=arguments.start, end_s=arguments.end)
+    what = (source, arguments.run, chosen, arguments.columns)
+    print(*export_telemetry(*what, arguments.output, arguments.format), file=sys.stderr)
     return 0
+
+
+def _export_policy(arguments: argparse.Namespace) -> list[str]:
+    from controller.app.stored_policy import load_policy
+    from controller.lab.export.policy import export_policy
+
+    stored = load_policy(*sources.weights_of(arguments), arguments.overrides)
+    return export_policy(stored, arguments.output, arguments.format, arguments.name)
 
 
 def _add_telemetry_arguments(parser: argparse.ArgumentParser) -> None:

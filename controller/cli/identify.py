@@ -6,11 +6,9 @@ import math
 import sys
 from pathlib import Path
 
-import numpy as np
-
-from controller.app import sources
+from controller.app.building import build_offline
 from controller.app.extras import import_with_extra
-from controller.app.wiring import build
+from controller.cli import sources
 from controller.config import load_config
 from controller.lab.identify import summary
 from controller.lab.identify.csv_log import read_csv
@@ -135,10 +133,8 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _original_in(path: Path) -> Original:
-    """Building a plant opens nothing, and tells its channels' scales."""
     config = load_config(path)
-    plant, _ = build(config, np.random.default_rng(0), fast=False)
-    return original_of(plant.spec, config.as_table())
+    return original_of(build_offline(config)[0], config.as_table())
 
 
 def _full_scale(text: str) -> float:

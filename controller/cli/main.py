@@ -32,6 +32,11 @@ COMMANDS = {
     "export": "write out telemetry as CSV or MATLAB, or the policy as JSON or C",
     "identify": "fit cart and pole parameters to a log, and write a config for a simulated twin",
 }
+# Any other command has a module of its own name.
+MODULES = {
+    **dict.fromkeys(("status", "arm", "stop", "freeze", "learn", "save", "rollback"), "operate"),
+    **dict.fromkeys(("jog", "calibrate"), "routines"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -66,9 +71,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in argv[:1]:
-            module = importlib.import_module(f"controller.cli.{name}")
+            module = importlib.import_module(f"controller.cli.{MODULES.get(name, name)}")
+            command.set_defaults(verb=name, execute=module.execute)
             module.add_arguments(command)
-            command.set_defaults(execute=module.execute)
 
     arguments = parser.parse_args(argv)
     if arguments.version:

@@ -5,7 +5,7 @@ import math
 import os
 from pathlib import Path
 
-from controller.storage.state_dir import default_state_dir
+from controller.app.operating import Target
 
 
 def add_state_options(parser: argparse.ArgumentParser, config_help: str) -> None:
@@ -39,19 +39,14 @@ def add_seed_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed",
         type=_seed,
-        default=random_seed(),
+        default=int.from_bytes(os.urandom(4)),
         metavar="N",
         help="seed for all that is random (default: random, and reported)",
     )
 
 
-def random_seed() -> int:
-    return int.from_bytes(os.urandom(4))
-
-
-def state_dir_of(arguments: argparse.Namespace) -> Path:
-    given: Path | None = arguments.state_dir
-    return given or default_state_dir(arguments.config)
+def target(arguments: argparse.Namespace) -> Target:
+    return Target(arguments.config, arguments.state_dir)
 
 
 def seconds(text: str) -> float:

@@ -4,9 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from controller.app import sources
 from controller.app.extras import import_with_extra
-from controller.cli import options
+from controller.cli import options, sources
 from controller.lab.output import output_file
 from controller.storage.telemetry_reader import StoredRun, list_runs, open_run, run_names
 from plant_adapters.errors import InputError

@@ -131,7 +131,7 @@ async def _bring_to_rest(config_path: Path) -> None:
     # Imported here, so that a clean stop and an install need not wait for numpy.
     import numpy as np
 
-    from controller.app.wiring import build
+    from controller.app.building import build
     from controller.config import load_config
 
     plant, _ = build(load_config(config_path), np.random.default_rng(0), fast=False)

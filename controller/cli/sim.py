@@ -1,7 +1,6 @@
 """`adhdp sim`: stand-in devices that speak the real wires."""
 
 import argparse
-import json
 import signal
 from pathlib import Path
 from typing import NoReturn
@@ -9,6 +8,7 @@ from typing import NoReturn
 from controller.cli import sim_pursuit
 from controller.cli.options import add_seed_option
 from controller.runtime.realtime import prepare_for_real_time
+from controller.toml_writing import section
 from plant_adapters.errors import InputError
 from sim.boards import BOARDS
 from sim.cable import Cable
@@ -117,10 +117,8 @@ def _greeting(arguments: argparse.Namespace, virtual: VirtualRig) -> str:
     plant = {"kind": "serial", "port": str(virtual.port.link), **virtual.board.plant_config()}
     return (
         f"# Ready: the {arguments.preset} rig with a {arguments.dialect} board, "
-        f"seed {arguments.seed}. This config attaches to it.\n[plant]\n"
-    ) + "".join(
-        f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in plant.items()
-    )
+        f"seed {arguments.seed}. This config attaches to it.\n"
+    ) + section("plant", plant)
 
 
 def _serve(virtual: VirtualRig, console: LineConsole) -> NoReturn:

@@ -1,4 +1,4 @@
-"""Scores a frozen policy, one start at a time, through the real loop."""
+"""Scores a frozen policy, one start at a time through the real loop, or by its gains."""
 
 import asyncio
 import math
@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controller.learning.protocol import Learner
+from controller.app.stored_policy import StoredPolicy
+from controller.learning.protocol import Converging, Learner
 from controller.runtime.loop import ControlLoop
 from controller.runtime.progress import TIME_TOLERANCE_S
 from controller.runtime.records import Listener, Tick
 from plant_adapters.errors import AdhdpError
-from plant_adapters.protocol import Plant, PlantSpec, Vector
+from plant_adapters.kind import Scorecard
+from plant_adapters.protocol import Phase, Plant, PlantSpec, Sample, Vector
 
 LATE = "It strayed from the goal in its second half."
 
@@ -74,3 +76,28 @@ def score_one_start(plant: Plant, learner: Learner, seconds: float) -> Score:
     held = not progress.falls and (plant.spec.is_game or progress.has_balanced_for(duration_s / 2))
     shortfall = None if held or progress.falls else progress.criterion.shortfall or LATE
     return Score(held, duration_s, squares.rms(), shortfall)
+
+
+def score_gains(policy: StoredPolicy) -> Scorecard | None:
+    """None, unless the plant's kind knows what the gains should be."""
+    config, spec, learner = policy.config, policy.spec, policy.learner
+    if not (score := config.plant_kind.score):
+        return None
+    convergence = learner.convergence() if isinstance(learner, Converging) else None
+    converged, bound = (convergence.converged, convergence.margin) if convergence else (None, None)
+    discount = getattr(config.learner, "discount_per_second", None)
+    facts, text = score(config.plant, spec, probe_gains(learner, spec), discount)
+    if bound is not None:
+        verdict = "have converged" if converged else "have not converged"
+        text += f"\n\nBy the learner's own data its gains {verdict}, and are within {bound:.2g}."
+    return Scorecard({**facts, "converged": converged, "gain_error_bound": bound}, text)
+
+
+def probe_gains(learner: Learner, spec: PlantSpec) -> Vector:
+    """K of u = Ks, from the frozen action in each unit state. This ends the learner's trial."""
+    columns = []
+    for state in np.eye(len(spec.channels)):
+        learner.start_trial()
+        learner.observe(Sample(0.0, 0, state, Phase.RUNNING, np.zeros(len(spec.actions))))
+        columns.append(learner.act(explore=False).copy())
+    return np.column_stack(columns)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plant_adapters.errors import InputError
-from plant_adapters.protocol import PlantSpec, Sample, SettingsT, Vector
+from plant_adapters.protocol import PlantSpec, Sample, Vector
+from plant_adapters.settings import SettingsT
 
 Matrix = NDArray[np.float64]
 Arrays = Mapping[str, NDArray[Any]]

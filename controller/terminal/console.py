@@ -11,6 +11,7 @@ from functools import partial
 
 from controller.runtime.background import Background
 from controller.terminal.repeats import Repeats
+from plant_adapters.events import Event, EventKind
 
 QUEUED_WRITES = 1000
 LAST_WRITES_TIMEOUT_S = 1.0
@@ -41,7 +42,8 @@ class Console(logging.Handler):
         message: str | None = self.format(record)
         # Someone at a terminal wants every trial. A month's journal does not.
         if message and (self._is_journal or record.levelno >= logging.WARNING):
-            message = self._repeats.admit(record.levelno, message, time.monotonic())
+            key = (record.name, _kinds_in(record.msg) or str(record.msg))
+            message = self._repeats.admit(key, record.levelno, message, time.monotonic())
         if message:
             self._show(record.levelno, message)
 
@@ -95,6 +97,15 @@ class Console(logging.Handler):
             while unsent:
                 select.select([], [self._fd], [])  # The parent may have made it non-blocking.
                 unsent = unsent[os.write(self._fd, unsent) :]
+
+
+def _kinds_in(event: object) -> tuple[EventKind, ...]:
+    """An event's kind, and those of its causes."""
+    return (
+        sum(map(_kinds_in, event.values.values()), (event.kind,))
+        if isinstance(event, Event)
+        else ()
+    )
 
 
 def _is_journal(fd: int) -> bool:

@@ -1,7 +1,6 @@
 """Keeps a message that comes again and again from flooding the log."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 BURST = 10
@@ -19,14 +18,13 @@ class _Kind:
 
 
 class Repeats:
-    """Messages that differ only in their numbers are one kind, and each kind has an allowance."""
+    """Each kind of message has an allowance."""
 
     def __init__(self) -> None:
-        self._kinds: dict[str, _Kind] = {}
+        self._kinds: dict[Hashable, _Kind] = {}
 
-    def admit(self, level: int, message: str, now_s: float) -> str | None:
+    def admit(self, key: Hashable, level: int, message: str, now_s: float) -> str | None:
         """What to log for this message, if anything."""
-        key = re.sub(r"[-+]?\d[\d.,]*(e[-+]\d+)?", "0", message)
         kind = self._kinds[key] = self._kinds.pop(key, _Kind(level, now_s))
         if len(self._kinds) > MOST_KINDS:
             del self._kinds[next(iter(self._kinds))]  # The one longest unseen.

@@ -1,6 +1,5 @@
 """What a run shows while it goes: a live view on a terminal, and otherwise progress lines."""
 
-import logging
 import math
 import textwrap
 import time
@@ -10,9 +9,7 @@ from controller.runtime.records import Listener, Outcome, Tick, Trial
 from controller.runtime.supervisor import Mode
 from controller.terminal.console import Console
 from controller.terminal.drawing import draw_plant
-
-log = logging.getLogger("adhdp.trial")
-progress_log = logging.getLogger("adhdp.progress")
+from plant_adapters.events import INFO, EventKind
 
 FRAME_S = 0.05
 LONGEST_SILENCE_S = 600.0
@@ -24,6 +21,14 @@ TRIAL_ENDINGS = {
     Outcome.STOPPED: "was stopped",
     Outcome.FAULT: "was ended by a fault",
 }
+
+
+class TrialEvent(EventKind, topic="trial"):
+    ENDED = INFO, "Trial {number} {ending} after {duration_s:.2f} s."
+
+
+class ProgressEvent(EventKind, topic="progress"):
+    STATUS = INFO, "{text}"
 
 
 class View(Listener):
@@ -46,11 +51,11 @@ class View(Listener):
             # Often at first, then rarely enough for a month's log.
             self._silence_s = min(2 * self._silence_s, LONGEST_SILENCE_S)
             self._due_s = now_s + self._silence_s
-            progress_log.info("; ".join(self._status(tick)))
+            ProgressEvent.STATUS.emit(text="; ".join(self._status(tick)))
 
     def on_trial(self, trial: Trial) -> None:
         ending = TRIAL_ENDINGS[trial.outcome or Outcome.STOPPED]
-        log.info("Trial %d %s after %.2f s.", trial.number, ending, trial.duration_s)
+        TrialEvent.ENDED.emit(number=trial.number, ending=ending, duration_s=trial.duration_s)
 
     def _frame(self, tick: Tick) -> list[str]:
         columns, rows = self._console.size()

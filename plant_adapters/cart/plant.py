@@ -14,6 +14,7 @@ from plant_adapters.cart.faults import (
     RigFaultError,
 )
 from plant_adapters.cart.health import LONGEST_BLIND_S, MotionWatch
+from plant_adapters.cart.jog import jog
 from plant_adapters.cart.link import EFFORT_RESOLUTION, Link, Reading
 from plant_adapters.cart.manual import Request
 from plant_adapters.cart.model import State
@@ -72,8 +73,8 @@ class Cart:
         self._sensor_log = SensorLog()
         self._largest_step = settings.max_slew_per_s * context.period_s
         self._move: Move[None] | None = None
-        self._errand: Move[None] | None = None
-        self.errand_is_done = False
+        self._routine: Move[None] | None = None
+        self.routine_is_done = False
         self._phase = Phase.RESETTING
         self._ahead: State | None = None
         self._applied = self._proposed = 0.0
@@ -152,9 +153,15 @@ class Cart:
         await self.link.close()
         await self.resets.close()
 
-    def run_errand(self, errand: Move[None]) -> None:
-        """Do this in place of the next reset, and stand still afterwards."""
-        self._errand = errand
+    def start_calibration(self) -> None:
+        self._routine = self.resets.calibrate(use_stored=False)
+
+    def start_jog(self, effort: float) -> None:
+        self._routine = jog(self.resets.estimator, self.link, effort)
+
+    @property
+    def routine_succeeded(self) -> bool:
+        return self.routine_is_done and not self.resets.failed_to_store
 
     def _note_halt(self) -> None:
         self.resets.estimator.sent.appendleft(0.0)
@@ -214,9 +221,9 @@ class Cart:
         return is_blind or self._connection.is_braking
 
     def _prepare_trial(self) -> Move[None]:
-        if self._errand:
-            yield from self._errand
-            self.errand_is_done = True
+        if self._routine:
+            yield from self._routine
+            self.routine_is_done = True
             yield from repeat(0.0)
         self._progress.end_trial()
         yield from self.resets.prepare_trial()

@@ -10,18 +10,8 @@ from plant_adapters.cart.serial.dialects import find_dialect
 from plant_adapters.cart.serial.link import NO_ENDS, SerialLink
 from plant_adapters.cart.settings import CartSettings
 from plant_adapters.errors import InputError
-from plant_adapters.protocol import PlantContext, PlantKind
-from plant_adapters.transport.serial.port import Port, describe_ports
-
-__all__ = [
-    "KIND",
-    "SerialSettings",
-    "arm_refusal",
-    "build",
-    "cutoff_refusal",
-    "describe_ports",
-    "link_for",
-]
+from plant_adapters.protocol import PlantContext
+from plant_adapters.transport.serial.port import Port
 
 
 class SerialSettings(CartSettings):
@@ -100,6 +90,3 @@ def build(settings: SerialSettings, context: PlantContext) -> Cart:
         physical=True,
         arm_refusal=arm_refusal(settings),
     )
-
-
-KIND = PlantKind(SerialSettings, build)

@@ -1,7 +1,6 @@
 """The plant kind `gymnasium`: an environment, stepped in this process. Its reward is not used."""
 
 import importlib
-import logging
 import math
 import re
 import sys
@@ -15,16 +14,25 @@ from pydantic import Field, field_validator
 
 from plant_adapters.clock import clock_for
 from plant_adapters.errors import InputError, missing_extra
+from plant_adapters.events import ERROR, INFO, WARNING, EventKind
 from plant_adapters.networked import OtherPeriodError, is_same_period
-from plant_adapters.protocol import Phase, PlantContext, PlantKind, PlantSpec, Sample, Vector
+from plant_adapters.protocol import Phase, PlantContext, PlantSpec, Sample, Vector
 from plant_adapters.settings import Settings
 
 if TYPE_CHECKING:
     from gymnasium import Env
 
-log = logging.getLogger("adhdp.gymnasium")
-
 HISTORY_S = 0.04
+
+
+class EnvEvent(EventKind, topic="gymnasium"):
+    FAILED = ERROR, "{id} failed in {method}. {error}.", "Check the environment and plant.kwargs."
+    NOT_CLOSED = WARNING, "The environment failed to close. {error}."
+    TRUNCATED = (
+        INFO,
+        "The environment's time limit ended the trial, which is no fall.",
+        "plant.kwargs.max_episode_steps = -1 lifts it.",
+    )
 
 
 class GymnasiumSettings(Settings):
@@ -127,10 +135,8 @@ class GymnasiumPlant:
                 elif self._reset_wanted:
                     phase = self._reset()
         except Exception as error:  # noqa: BLE001 - It is the user's code, and may raise anything.
-            fault = (
-                f"{self._settings.id} failed in {'step' if self._running else 'reset'}. "
-                f"{_describe(error)}. Check the environment and plant.kwargs."
-            )
+            method = "step" if self._running else "reset"
+            fault = EnvEvent.FAILED(id=self._settings.id, method=method, error=_describe(error))
         self._running = phase is Phase.RUNNING
         time_s = self._ticks * self.spec.period_s
         return Sample(time_s, due_ns, self._state, phase, applied, fault=fault)
@@ -185,10 +191,7 @@ class GymnasiumPlant:
             return Phase.FELL
         if truncated and not self._has_been_truncated:
             self._has_been_truncated = True
-            log.info(
-                "The environment's time limit ended the trial, which is no fall. "
-                "plant.kwargs.max_episode_steps = -1 lifts it."
-            )
+            EnvEvent.TRUNCATED.emit()
         return Phase.ENDED if truncated else Phase.RUNNING
 
 
@@ -202,11 +205,8 @@ def _close(env: "Env[Any, Any]") -> None:
         with _printing_to_stderr():
             env.close()
     except Exception as error:  # noqa: BLE001 - The run is over, and its result must not be lost.
-        log.warning("The environment failed to close. %s.", _describe(error))
+        EnvEvent.NOT_CLOSED.emit(error=_describe(error))
 
 
 def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".rstrip(".: ")
-
-
-KIND = PlantKind(GymnasiumSettings, GymnasiumPlant, in_process=True)

@@ -10,7 +10,8 @@ from contextlib import suppress
 import numpy as np
 
 from controller.config import load_kind
-from controller.lab.papers.pursuit_score import probe_gains, score_players
+from controller.lab.evaluate import probe_gains
+from plant_adapters.pursuit.score import score_players
 from sim.pursuit import DISCOUNT_PER_SECOND
 from sim.pursuit_match import Scenario
 from tests.in_process import run

@@ -17,8 +17,8 @@ import os
 import gymnasium
 import numpy as np
 
-from controller.app.wiring import build
-from controller.cli import bench_options
+from controller.app.building import build
+from controller.cli.bench import options as bench_options
 from controller.config import parse_config
 from controller.lab.bench.learning_run import Goal, measure
 from controller.lab.evaluate import score_one_start

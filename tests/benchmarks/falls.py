@@ -9,8 +9,7 @@ import math
 import shlex
 import sys
 
-from controller.cli import bench_options
-from controller.cli.init import SIMULATED
+from controller.cli.bench import options as bench_options
 from controller.lab.bench.cells import Job, make_cell, run_cells, run_job
 from controller.lab.bench.learning_run import Goal
 from controller.lab.bench.run_statistics import figure, for_reading, summarise
@@ -20,6 +19,7 @@ from sim.cartpole import CartPole
 from sim.rig_parameters import PRESETS
 from tests.benchmarks import refitted_lqr
 from tests.benchmarks.random_rigs import PERIOD_S, random_rig
+from tests.in_process import SIMULATED
 
 PEER = "refitted-lqr"
 ENVIRONMENTS = ("CartPole-v1", "InvertedPendulum-v5")

@@ -8,8 +8,7 @@ import itertools
 
 import numpy as np
 
-from controller.app.wiring import build
-from controller.cli.init import SIMULATED
+from controller.app.building import build
 from controller.config import parse_config
 from controller.lab.bench.cells import make_cell
 from controller.lab.bench.learning_run import Goal, measure
@@ -17,6 +16,7 @@ from controller.lab.tables import as_text
 from controller.learning.quadratic.cost import EFFORT_WEIGHT
 from plant_adapters.cart.channels import cartpole_channels
 from sim.rig_parameters import PRESETS
+from tests.in_process import SIMULATED
 from tests.wild_samples import PERIOD_S, WILD, Corruption, Pursuit, corrupt
 
 OWN_WEIGHTS = {channel.name: channel.weight for channel in cartpole_channels(1.0)}

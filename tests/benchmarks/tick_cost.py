@@ -14,7 +14,7 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from controller.app.wiring import build
+from controller.app.building import build
 from controller.config import parse_config
 from controller.lab.tables import as_text
 from tests.benchmarks import deep_peers, pace

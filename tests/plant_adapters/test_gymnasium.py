@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from controller.app.plant_rate import at_own_rate
+from controller.app.building import at_own_rate
 from controller.cli.main import main
 from controller.config import parse_config
 from controller.lab.evaluate import score_one_start

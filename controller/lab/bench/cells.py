@@ -8,10 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from controller.app.plant_rate import at_own_rate
-from controller.app.wiring import build, try_building
-from controller.cli.init import SIMULATED
-from controller.config import DEFAULT_KINDS, Config, Table, load_config, parse_config
+from controller.app.building import at_own_rate, build, try_building
+from controller.config import (
+    DEFAULT_KINDS,
+    Config,
+    Table,
+    find_preset,
+    load_config,
+    parse_config,
+    presets,
+)
 from controller.lab.bench import versions
 from controller.lab.bench.learning_run import Goal, RunResult, measure
 from controller.lab.bench.sweep import Sweep
@@ -19,8 +25,7 @@ from controller.lab.tables import Row
 from controller.learning.protocol import LearnerKind
 from controller.runtime.records import Listener
 from plant_adapters.errors import InputError
-from plant_adapters.gymnasium.plant import GymnasiumSettings
-from plant_adapters.simulated.kind import PaperPreset, RigPreset
+from plant_adapters.kind import BenchSetup
 
 # What a run would log is in its result, and would only break up the progress bar.
 logging.getLogger("adhdp").addHandler(logging.NullHandler())
@@ -68,12 +73,15 @@ def make_cell(
     config = _with_peer(at_own_rate(config), peer)
     try_building(config)
 
-    table = config.as_table(defaults=False)
-    table = parse_config(table, [*_shortcuts(config), *_delayed(config, delay_ticks)]).given
-    parts: list[object] = [config.plant_kind.build, config.learner_kind.build]
-    if isinstance(config.plant, GymnasiumSettings) and ":" in config.plant.id:
-        parts.append(config.plant.id.partition(":")[0])
-    return Cell(table, versions.code_of(*parts), peer)
+    bench = config.plant_kind.bench
+    if delay_ticks and not bench:
+        raise InputError(
+            f"A {config.plant_name} plant has no delay that --delays knows. Use --set."
+        )
+    setup = bench(config.plant, delay_ticks, config.period_s) if bench else BenchSetup()
+    table = parse_config(config.as_table(defaults=False), setup.overrides).given
+    code = versions.code_of(config.plant_kind.build, config.learner_kind.build, *setup.modules)
+    return Cell(table, code, peer)
 
 
 def run_cells(
@@ -96,40 +104,17 @@ def details_of(cell: Cell, seeds: Sequence[int], runs: Sequence[RunResult]) -> R
 
 
 def table_of(plant: str) -> Table:
-    if plant in SIMULATED:
-        return {"plant": {"kind": "simulated", "preset": plant}}
+    if preset := find_preset(plant):
+        return {"plant": preset}
     if plant.lower().endswith(".toml") or Path(plant).is_file():
         return load_config(Path(plant)).given
     if ":" in plant or "-v" in plant:
         return {"plant": {"kind": "gymnasium", "id": plant}}
     raise InputError(
-        f"There is no such plant. Name a preset ({', '.join(SIMULATED)}), a config file, or a "
-        "Gymnasium id with its version, such as CartPole-v1."
+        f"There is no such plant. Name a preset ({', '.join(dict(presets()))}), a config file, "
+        "or a Gymnasium id with its version, such as CartPole-v1."
     )
 
 
 def _with_peer(config: Config, peer: LearnerKind[Any] | None) -> Config:
     return replace(config, learner_kind=peer, learner=peer.settings()) if peer else config
-
-
-def _shortcuts(config: Config) -> list[str]:
-    """Unless the config says otherwise, no swing-up costs time and no time limit cuts a trial."""
-    plant = config.plant
-    if isinstance(plant, RigPreset) and "reset" not in config.given["plant"]:
-        return ["plant.reset=instant"]
-    if isinstance(plant, GymnasiumSettings) and "max_episode_steps" not in plant.kwargs:
-        return ["plant.kwargs.max_episode_steps=-1"]
-    return []
-
-
-def _delayed(config: Config, ticks: int) -> list[str]:
-    plant, extra_s = config.plant, ticks / config.common.loop.rate_hz
-    if not ticks:
-        return []
-    if isinstance(plant, RigPreset):
-        return [f"plant.rig.delay_s={plant.rig.delay_s + extra_s}"]
-    if isinstance(plant, PaperPreset):
-        return [f"plant.delay_s={plant.delay_s + extra_s}"]
-    if isinstance(plant, GymnasiumSettings):
-        return [f"plant.delay_ticks={plant.delay_ticks + ticks}"]
-    raise InputError(f"A {config.plant_name} plant has no delay that --delays knows. Use --set.")

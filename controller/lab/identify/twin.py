@@ -1,13 +1,11 @@
 """The config of a simulated twin, whose checkpoints fit the rig that it stands for."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from controller.config import Table, load_kind, parse_config
 from controller.lab.identify.findings import QUANTITIES, Findings
 from controller.lab.identify.twin_rig import rig_entries
+from controller.toml_writing import section
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec
 
@@ -65,24 +63,11 @@ def twin_config(findings: Findings, original: Original | None) -> str:
 
     remarks = {key: remark for key, (_, remark) in rig.items() if remark}
     remarks["preset"] = "only a name: [plant.rig] replaces all of its numbers"
-    lines = ["# A simulated twin, from `adhdp identify`."]
-    for name, keys in sections.items():
-        lines += ["", f"[{name}]", *_lines(keys, remarks)]
-    return "\n".join(lines) + "\n"
+    parts = (section(name, keys, remarks) for name, keys in sections.items())
+    return "\n".join(["# A simulated twin, from `adhdp identify`.\n", *parts])
 
 
 def _chosen(learner: Table) -> Table:
     """The learner's kind, and those of its settings that are not the default."""
     defaults = load_kind("learner", learner["kind"]).settings().model_dump(mode="json")
     return {key: value for key, value in learner.items() if value != defaults.get(key)}
-
-
-def _lines(keys: dict[str, Any], remarks: dict[str, str], prefix: str = "") -> Iterator[str]:
-    for key, value in keys.items():
-        name = prefix + (key if key.isidentifier() else json.dumps(key))
-        if isinstance(value, dict):
-            yield from _lines(value, {}, f"{name}.")
-        elif value is not None:
-            yield f"{name} = {json.dumps(value)}" + (
-                f"  # {remarks[key]}" if key in remarks else ""
-            )

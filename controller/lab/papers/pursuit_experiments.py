@@ -8,11 +8,11 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from controller.lab.bench.sweep import Sweep
-from controller.lab.papers.pursuit_score import gain_error
 from controller.lab.papers.random_states import Draw, Run, train
 from controller.learning.harmon.rules import RULES
 from controller.learning.harmon.weights import Start
 from controller.learning.protocol import Matrix
+from plant_adapters.pursuit.score import gain_error
 from sim.pursuit import Game
 
 TIME_STEPS_S = (0.05, 0.005, 0.0005, 0.00005)

@@ -26,7 +26,7 @@ def headline(digest: Digest) -> str:
 def about_weights(digest: Digest) -> str:
     """Without this, a run of trained weights would look like learning with no fall."""
     run, frozen, learning = digest.run, digest.scan.frozen_ticks, digest.scan.learning_ticks
-    if run.options.get("errand"):
+    if run.options.get("routine", run.options.get("errand")):  # Its name in older telemetry.
         return "It loaded no weights."
     if run.resumed:
         updates = counted(run.resumed.total_updates, "update")

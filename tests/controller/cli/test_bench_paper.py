@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from controller.cli.bench_paper import trace_job
+from controller.cli.bench.paper import trace_job
 from controller.lab.bench.cells import make_cell
 from controller.lab.bench.learning_run import RunResult
 from controller.lab.papers.paper_table import for_reading, summarise_trials

@@ -1,6 +1,5 @@
 """A stop at any moment after a launch leaves the plant unmoved. These tests get no reruns."""
 
-import argparse
 import json
 import os
 import shlex
@@ -11,7 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from controller.cli.stop import stop_watched
+from controller.app.operating import Target
+from controller.app.stopping import stop_watched
 from controller.runtime.control_client import ask
 from tests.command import adhdp, started, status_when
 from tests.virtual_rig import ADHDP, VirtualRig, wait_for
@@ -90,8 +90,7 @@ def test_a_run_that_has_only_just_been_launched_is_held(lever, place, selection)
 
 def test_the_dashboards_stop_finds_a_run_that_it_is_not_watching_yet(lever):
     with just_launched("run", "lever.toml", *BRIEFLY) as run:
-        bare = argparse.Namespace(config=None, state_dir=None)
-        assert stop_watched(bare, lever / "watched")["pid"] == run.pid
+        assert stop_watched(Target(), lever / "watched")["pid"] == run.pid
     assert not (lever / "moved").exists()
 
 
@@ -144,7 +143,7 @@ def test_where_no_note_can_be_left_the_stop_waits_for_the_socket(tmp_path, monke
         os.kill(pid, signal.SIGCONT)
         raise PermissionError
 
-    monkeypatch.setattr("controller.cli.stop.leave_note", refuse)
+    monkeypatch.setattr("controller.app.stopping.leave_note", refuse)
     with started("run", "--state-dir", tmp_path) as run:
         run.send_signal(signal.SIGSTOP)
         assert stop_watched(None, tmp_path)["pid"] == run.pid
@@ -165,9 +164,9 @@ def test_a_run_whose_files_have_moved_is_stopped_or_is_said_not_to_be(lever):
 
 
 @pytest.mark.parametrize("command", ["calibrate", "jog"])
-def test_an_errand_that_is_stopped_as_it_starts_never_drives_the_cart(tmp_path, command):
+def test_a_routine_that_is_stopped_as_it_starts_never_drives_the_cart(tmp_path, command):
     with VirtualRig(tmp_path) as rig:
-        with just_launched(command, rig.config()) as errand:
+        with just_launched(command, rig.config()) as routine:
             assert "will move nothing" in adhdp("stop").stdout
-        assert errand.returncode == 1
+        assert routine.returncode == 1
         assert not rig.report()["ever_driven"]

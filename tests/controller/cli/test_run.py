@@ -15,8 +15,7 @@ from subprocess import PIPE
 import pyte
 import pytest
 
-from controller.cli.init import PRESETS
-from controller.config import load_config, parse_config
+from controller.config import find_preset, load_config, parse_config
 from controller.runtime.control_client import ask, socket_address
 from plant_adapters.errors import AdhdpError
 from tests.command import adhdp, query, recorded_ticks, run_fast, started
@@ -71,7 +70,7 @@ def test_bad_input_is_exit_2_with_a_message(arguments, message):
 @pytest.mark.parametrize("preset", ["paper", "sensorsini", "pendule-pi", "stepper"])
 def test_init_prints_a_config_whose_comments_give_the_real_defaults(tmp_path, preset):
     text, path = adhdp("init", preset).stdout, tmp_path / "config.toml"
-    expected = parse_config({"plant": PRESETS[preset]}).as_table()
+    expected = parse_config({"plant": find_preset(preset)}).as_table()
     for content in (text, re.sub(r"(?m)^# (\w+ = [^#\n]*|\[[\w.]+\])$", r"\1", text)):
         path.write_text(content)
         assert load_config(path).as_table() == expected

@@ -3,9 +3,9 @@ import pytest
 
 from controller.lab.papers.pursuit_experiments import TIME_STEPS_S, two_state_chain
 from controller.lab.papers.pursuit_scenes import fly_scenes
-from controller.lab.papers.pursuit_score import gain_error, score_players
 from controller.lab.papers.random_states import Run, random_steps, train
 from controller.learning.harmon.rules import RULES
+from plant_adapters.pursuit.score import gain_error, score_players
 from sim.pursuit import Game, relative
 from sim.pursuit_match import Scenario
 

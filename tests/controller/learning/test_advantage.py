@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from controller.lab.papers.pursuit_score import probe_gains, score_players
+from controller.lab.evaluate import probe_gains
 from controller.learning.conformance import BALANCING, GAME, LearnerConformance
 from controller.learning.harmon import learner as advantage
 from controller.storage.checkpoint_file import About, Fit
@@ -11,6 +11,7 @@ from controller.storage.checkpointer import Checkpointer
 from controller.storage.checkpoints import CheckpointSettings, CheckpointStore
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Action, Phase, Sample
+from plant_adapters.pursuit.score import score_players
 from sim.pursuit_match import Scenario
 from tests.in_process import run
 from tests.pursuit_in_process import DT_S, game_loop

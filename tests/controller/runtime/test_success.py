@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from controller.cli.remote import show
-from controller.cli.run import refuse_if_endless
+from controller.app.running import refuse_if_endless
+from controller.cli.operate import show
 from controller.learning.conformance import GAME
 from controller.runtime.status import status_of
 from controller.terminal.view import View

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from controller.app.wiring import build, restore_weights
+from controller.app.building import build
+from controller.app.weights import restore_weights
 from controller.config import parse_config
 from controller.storage import checkpoint_file, segment
 from controller.storage.checkpoint_file import Fit, read_checkpoint

@@ -8,7 +8,7 @@ import numpy as np
 from controller.learning.protocol import Appraisal
 from controller.runtime.loop import ControlLoop
 from plant_adapters.protocol import PlantContext
-from plant_adapters.pursuit import KIND
+from plant_adapters.pursuit.kind import KIND
 
 ACTION = [0.1, 1 / 3, -2e-17, 0.7]
 

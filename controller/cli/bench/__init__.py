@@ -5,7 +5,7 @@ import importlib
 from functools import partial
 from typing import Any
 
-from controller.cli import bench_learners
+from controller.cli.bench import learners
 
 BENCHMARKS = {
     "paper": "Table II and the figures of Liu and Zhang's ADHDP paper",
@@ -18,14 +18,14 @@ class _Benchmark(argparse.ArgumentParser):
     """Imports its module only if it is chosen, and keeps its options apart from the parent's."""
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        module = importlib.import_module(f"controller.cli.bench_{self.get_default('benchmark')}")
+        module = importlib.import_module(f"controller.cli.bench.{self.get_default('benchmark')}")
         module.add_arguments(self)
         own, unknown = super().parse_known_args(args)
         return argparse.Namespace(run_benchmark=partial(module.execute, own)), unknown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    bench_learners.add_arguments(parser)
+    learners.add_arguments(parser)
     parser.set_defaults(bench_parser=parser)
     benchmarks = parser.add_subparsers(
         title="other benchmarks", metavar="[BENCHMARK]", parser_class=_Benchmark, prog=parser.prog
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     if "run_benchmark" not in arguments:
-        return bench_learners.execute(arguments)
+        return learners.execute(arguments)
     parser = arguments.bench_parser
     if any(vars(arguments)[key] != unset for key, unset in vars(parser.parse_args([])).items()):
         parser.error("put the options after the benchmark's name")

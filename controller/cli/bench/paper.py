@@ -12,8 +12,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from controller.app.wiring import build
-from controller.cli import bench_options, options
+from controller.app.building import build
+from controller.cli import options
+from controller.cli.bench import options as bench_options
 from controller.config import parse_config
 from controller.lab.bench.cells import Cell, details_of, make_cell, run_cells
 from controller.lab.bench.learning_run import Goal

@@ -1,12 +1,11 @@
-"""`adhdp stop`: halts the plant and disarms, also in a run that is still starting."""
+"""Halts the plant and disarms, also in a run that is still starting."""
 
-import argparse
 import time
 from pathlib import Path
 
-from controller.cli import options, remote
-from controller.cli.launches import Launch, find_launches
-from controller.cli.remote import Status
+from controller.app import operating
+from controller.app.launches import Launch, find_launches
+from controller.app.operating import Status, Target
 from controller.runtime.control_client import SOCKET_NAME, NotRunningError, ask
 from controller.storage.registry import known_state_dirs
 from controller.storage.state_dir import user_state_root
@@ -15,42 +14,28 @@ from plant_adapters.errors import AdhdpError
 
 START_PATIENCE_S, START_POLL_S = 10.0, 0.002
 
-add_arguments = remote.add_arguments
 
-
-def execute(arguments: argparse.Namespace) -> int:
-    """With several controllers and none named, it stops them all: this is no time to ask which."""
-    stopped, error = _stop(arguments)
-    for status in stopped:
-        remote.show(status, arguments.json)
+def stop_watched(target: Target, state_dir: Path) -> Status:
+    """Stops the controller in `state_dir` or, with none there, those that `target` selects."""
+    stopped, error = stop(Target(state_dir=state_dir))
     if isinstance(error, NotRunningError):
-        raise _still_running() or error
-    if error:
-        raise error
-    return 0
-
-
-def stop_watched(arguments: argparse.Namespace, state_dir: Path) -> Status:
-    """Stops the controller in `state_dir` or, with none there, those that `arguments` select."""
-    stopped, error = _stop(argparse.Namespace(config=None, state_dir=state_dir))
-    if isinstance(error, NotRunningError):
-        stopped, error = _stop(arguments)
+        stopped, error = stop(target)
     if error:
         raise error
     return stopped[0]
 
 
-def _stop(arguments: argparse.Namespace) -> tuple[list[Status], AdhdpError | None]:
+def stop(target: Target) -> tuple[list[Status], AdhdpError | None]:
     """The status of each controller that was stopped, and what went wrong, if anything did."""
-    state_dirs = remote.candidates(arguments)
-    sent = remote.send_each(state_dirs, "stop")
-    launches = [launch for launch in find_launches() if _is_selected(launch, arguments)]
+    state_dirs = operating.candidates(target)
+    sent = operating.send_each(state_dirs, "stop")
+    launches = [launch for launch in find_launches() if _is_selected(launch, target)]
     noted = [launch for launch in launches if _note(launch)]
     # A run listens before it looks for its note, so one that missed the note hears this.
     reached = {at.resolve() for at, request in sent.items() if not _is_absent(request)}
-    sent |= remote.send_each({launch.state_dir for launch in launches} - reached, "stop")
+    sent |= operating.send_each({launch.state_dir for launch in launches} - reached, "stop")
 
-    answers = remote.replies(sent)
+    answers = operating.replies(sent)
     results = [*answers.values()]
     reached = {at.resolve() for at, answer in answers.items() if not _is_absent(answer)}
     for launch in launches:
@@ -65,11 +50,11 @@ def _stop(arguments: argparse.Namespace) -> tuple[list[Status], AdhdpError | Non
     return [], NotRunningError(f"{errors[0]}{''.join(held)}")
 
 
-def _is_selected(launch: Launch, arguments: argparse.Namespace) -> bool:
-    """As `remote.candidates` would select it, were it running."""
-    if launch.state_dir == options.state_dir_of(arguments).resolve():
+def _is_selected(launch: Launch, target: Target) -> bool:
+    """As `operating.candidates` would select it, were it running."""
+    if launch.state_dir == target.folder.resolve():
         return True
-    if arguments.state_dir or (arguments.config and arguments.config.resolve() != launch.config):
+    if target.state_dir or (target.config and target.config.resolve() != launch.config):
         return False
     is_ours = launch.state_root == user_state_root().resolve()
     return is_ours or launch.state_dir in known_state_dirs()
@@ -121,15 +106,14 @@ def _stop_unreached(launch: Launch, has_note: bool) -> Status | AdhdpError:
     )
 
 
-def _still_running() -> AdhdpError | None:
+def still_running() -> AdhdpError | None:
     """A service runs a copy of the config, and "no controller" must not pass for "at rest"."""
-    everything = argparse.Namespace(config=None, state_dir=None)
-    answers = remote.ask_each(known_state_dirs(), "status")
+    answers = operating.ask_each(known_state_dirs(), "status")
     running = {at for at, answer in answers.items() if not _is_absent(answer)}
     running |= {
         launch.state_dir
         for launch in find_launches()
-        if launch.is_controller and _is_selected(launch, everything)
+        if launch.is_controller and _is_selected(launch, Target())
     }
     if running:
         return AdhdpError(

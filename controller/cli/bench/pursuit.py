@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from controller.cli import bench_options
+from controller.cli.bench import options as bench_options
 from controller.lab.papers.pursuit_experiments import (
     HEADLINE,
     HEADLINE_RATE,

@@ -9,7 +9,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from controller.cli import bench_options, options
+from controller.cli import options
+from controller.cli.bench import options as bench_options
 from controller.lab.bench.cells import Cell, details_of, make_cell, run_cells, table_of
 from controller.lab.bench.learning_run import Goal
 from controller.lab.bench.run_statistics import for_reading, summarise

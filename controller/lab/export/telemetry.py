@@ -1,19 +1,19 @@
-"""`adhdp export telemetry`."""
+"""A run's ticks as a file, and the runs that there are to choose from."""
 
-import argparse
 import importlib
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
-from controller.app.sources import only_source
 from controller.lab.export.telemetry_csv import write_csv
 from controller.lab.output import output_file
+from controller.lab.tables import as_text
 from controller.storage.segment_reader import Row
 from controller.storage.telemetry_reader import (
     Selection,
     StoredRun,
+    list_runs,
     no_ticks_in,
     open_run,
     run_names,
@@ -21,12 +21,19 @@ from controller.storage.telemetry_reader import (
 from plant_adapters.errors import InputError
 
 
-def execute(arguments: argparse.Namespace) -> None:
-    source = only_source(arguments)
-    run = open_run(source, arguments.run)
-    columns = list(dict.fromkeys(["tick", "time_s", *(arguments.columns or run.columns)]))
+def export_telemetry(
+    source: Path,
+    choice: str | int,
+    chosen: Selection,
+    names: Sequence[str],
+    output: Path,
+    form: str,
+) -> list[str]:
+    """Returns what the user should be told. With no names, it writes every column."""
+    run = open_run(source, choice)
+    columns = list(dict.fromkeys(["tick", "time_s", *(names or run.columns)]))
     # Settled now, so that the export ends even if the run goes on faster than it is read.
-    ticks = run.span(Selection(arguments.trial, start_s=arguments.start, end_s=arguments.end))
+    ticks = run.span(chosen)
     if not ticks:
         raise InputError(_nothing_chosen(run))
     chunks = run.rows(columns, Selection(first_tick=ticks[0], last_tick=ticks[-1]))
@@ -40,19 +47,19 @@ def execute(arguments: argparse.Namespace) -> None:
                 written += len(rows)
                 bar.update(len(rows))
 
-    with output_file(arguments.output, (source,)) as file:
-        if arguments.format == "csv":
+    with output_file(output, (source,)) as file:
+        if form == "csv":
             write_csv(file, columns, counted())
         else:
             mat = importlib.import_module("controller.lab.export.telemetry_mat")  # scipy is slow.
             mat.write_mat(file, columns, counted(), run, ticks)
 
-    notes = [f"Wrote {written:,} ticks of run {run.name} in {source} to {arguments.output}."]
+    notes = [f"Wrote {written:,} ticks of run {run.name} in {source} to {output}."]
     if missing := len(ticks) - written:
         notes.append(f"{missing:,} ticks among them are not stored: see the gaps in `tick`.")
-    if arguments.run == -1 and (count := len(run_names(source))) > 1:
+    if choice == -1 and (count := len(run_names(source))) > 1:
         notes.append(f"It is the newest of {count} runs; --run chooses another.")
-    print(*notes, file=sys.stderr)
+    return notes
 
 
 def _nothing_chosen(run: StoredRun) -> str:
@@ -65,3 +72,23 @@ def _nothing_chosen(run: StoredRun) -> str:
         f"{first['time_s'][0]:.2f} to {last['time_s'][0]:.2f} s, and "
         + (f"trials {max(1, first['trial'][0])} to {trials}." if trials else "no trials.")
     )
+
+
+def table_of_runs(source: Path) -> str:
+    runs = list_runs(source, live=False) or [open_run(source)]  # With none, this says why.
+    numbers = {name: number for number, name in enumerate(run_names(source), 1)}
+    rows = []
+    for run in runs:
+        last = run.newest(1, ["time_s", "trial"])
+        rows.append(
+            {
+                "number": numbers.get(run.name, ""),
+                "run": run.name,
+                "plant": run.spec.name,
+                "learner": run.config["learner"]["kind"],
+                "seed": run.seed,
+                "trials": last["trial"].max(initial=0),
+                "last_time_s": f"{last['time_s'].max(initial=0):.2f}",
+            }
+        )
+    return as_text(rows)

@@ -1,24 +1,33 @@
 """Which weights a run starts from, and whether it starts frozen."""
 
-import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from controller.app.events import RunEvent
 from controller.app.run_options import RunOptions
-from controller.app.wiring import NoCheckpointError, restore_weights
 from controller.learning.protocol import Arrays, Learner
-from controller.storage.checkpoint_file import Fit, read_about, read_checkpoint
-from controller.storage.checkpoints import CheckpointStore, Series
+from controller.storage.checkpoint_file import Checkpoint, Fit, read_about, read_checkpoint
+from controller.storage.checkpoints import (
+    NO_BEST,
+    CheckpointStore,
+    Series,
+    load_fitting,
+    source_path,
+)
+from controller.storage.names import BEST
 from controller.storage.state_dir import former_state_dirs
 from controller.storage.telemetry_records import Resumed
 from plant_adapters.errors import InputError
-
-log = logging.getLogger("adhdp.run")
+from plant_adapters.events import Event
 
 MOST_POINTED_TO = 3
+
+
+class NoCheckpointError(InputError):
+    """The state directory holds no weights for this plant, rate and learner."""
 
 
 class Start(NamedTuple):
@@ -37,7 +46,7 @@ def choose_weights(
 ) -> Start:
     """Gives the learner stored weights, where the options call for them."""
     if options.fresh:
-        log.info("Starting from new weights.")
+        RunEvent.NEW_WEIGHTS.emit()
         return Start(store.new_series())
     try:
         path, checkpoint = restore_weights(learner, fit, store, options.source)
@@ -45,13 +54,13 @@ def choose_weights(
         pointers = point_to_earlier_weights(store, config_path, fit, learner.snapshot())
         if options.frozen or options.source:
             raise NoCheckpointError(" ".join([str(error), *pointers])) from None
-        log.info("Starting from new weights.")
+        RunEvent.NEW_WEIGHTS.emit()
         for pointer in pointers:
-            log.warning("%s", pointer)
+            pointer.emit()
         return Start(store.new_series())
 
     resumed = Resumed(str(path), checkpoint.about.total_updates)
-    log.info("Resumed from %s, which has had %d updates.", *resumed)
+    RunEvent.RESUMED.emit(path=path, total_updates=resumed.total_updates)
     # Format 1's best.npz was credited with a whole trial, so proven weights may never outlast it.
     if options.source or read_about(path).format == 1:
         return Start(store.new_series(), resumed, options.frozen)
@@ -59,19 +68,39 @@ def choose_weights(
     if options.learn:
         series.set_frozen(False)
     elif series.is_frozen:
-        log.info("Frozen since an earlier `adhdp freeze`, until `adhdp learn` or `run --learn`.")
+        RunEvent.STILL_FROZEN.emit()
     return Start(series, resumed, options.frozen or series.is_frozen)
+
+
+def restore_weights(
+    learner: Learner, fit: Fit, store: CheckpointStore, source: str | None
+) -> tuple[Path, Checkpoint]:
+    """Load a file, a name in the store, or with no source its newest. Says which it was."""
+    if source is not None and source != BEST:
+        path = source_path(source, [store])
+        return path, load_fitting(path, fit, learner)
+    if found := store.find(fit, learner, best=source == BEST):
+        return found
+    if source == BEST and store.all_series():
+        raise InputError(NO_BEST.format(store.folder))
+    raise NoCheckpointError(
+        f"There is no checkpoint that fits in {store.folder}. Learn first with `adhdp run`, "
+        "using the same config, --set and --state-dir, or name a file with --from."
+    )
 
 
 def point_to_earlier_weights(
     store: CheckpointStore, config_path: Path | None, fit: Fit, blank: Arrays
-) -> list[str]:
+) -> list[Event]:
     """A config's state goes by its path, so moving or renaming it leaves the weights behind."""
     found = sorted(_earlier_weights(store, config_path, fit, blank), reverse=True)
     return [
-        f"Weights with {updates:,} updates were learned with the config {former_config}. If that "
-        f"is this one, go on with them and its calibration by --state-dir "
-        f"{shlex.quote(str(state_dir))}, or copy them here by --from {shlex.quote(str(path))}."
+        RunEvent.WEIGHTS_ELSEWHERE(
+            updates=updates,
+            config=former_config,
+            state_dir=shlex.quote(str(state_dir)),
+            path=shlex.quote(str(path)),
+        )
         for _, updates, former_config, state_dir, path in found[:MOST_POINTED_TO]
     ]
 

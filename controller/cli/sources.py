@@ -8,6 +8,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+from controller.app.operating import Target
 from controller.cli import options
 from controller.storage.state_dir import default_state_dir
 from plant_adapters.errors import InputError
@@ -29,6 +30,15 @@ def add_weights_options(parser: argparse.ArgumentParser) -> None:
         metavar="CHECKPOINT",
         help="a checkpoint, as for `adhdp run` (default: the newest)",
     )
+
+
+def weights_of(arguments: argparse.Namespace) -> tuple[Target, str | None]:
+    """CONFIG may also stand for a checkpoint, or for a state directory."""
+    if arguments.config and arguments.config.suffix == ".npz":
+        return Target(None, arguments.state_dir), str(arguments.config)
+    if arguments.config and arguments.config.is_dir():
+        return Target(None, only_source(arguments)), arguments.source
+    return options.target(arguments), arguments.source
 
 
 def is_config(path: Path) -> bool:

@@ -1,0 +1,49 @@
+"""Loads stored weights outside a run, under the user's config or else the checkpoint's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from controller.app.building import at_own_rate, at_rate, build_offline
+from controller.app.operating import Target
+from controller.app.weights import NoCheckpointError, point_to_earlier_weights, restore_weights
+from controller.config import Config, load_config, parse_config
+from controller.learning.protocol import Learner
+from controller.storage.checkpoint_file import About, Fit
+from controller.storage.checkpoints import CheckpointStore, named_or_newest
+from plant_adapters.protocol import PlantSpec
+
+
+class StoredPolicy(NamedTuple):
+    config: Config
+    spec: PlantSpec
+    learner: Learner
+    path: Path
+    about: About
+
+
+def load_policy(target: Target, source: str | None, overrides: Sequence[str]) -> StoredPolicy:
+    config = _config_for(target, source, overrides)
+    spec, learner = build_offline(config)
+    store = CheckpointStore(target.folder, spec.name, config.learner_name, owned=False)
+    fit = Fit.of(config.learner_name, spec)
+    try:
+        path, checkpoint = restore_weights(learner, fit, store, source)
+    except NoCheckpointError as error:
+        pointers = point_to_earlier_weights(store, config.path, fit, learner.snapshot())
+        raise NoCheckpointError(" ".join([str(error), *pointers])) from None
+    return StoredPolicy(config, spec, learner, path, checkpoint.about)
+
+
+def _config_for(target: Target, source: str | None, overrides: Sequence[str]) -> Config:
+    checkpoint = named_or_newest(target.folder, source)
+    if target.config:
+        config = load_config(target.config, overrides)
+    else:
+        config = parse_config(checkpoint.about.config if checkpoint else {}, overrides)
+    if config.plant_kind.in_process:
+        return at_own_rate(config)
+    # A plant outside this process may have set the rate, and then only the checkpoint knows it.
+    if checkpoint and "rate_hz" not in config.common.loop.model_fields_set:
+        return at_rate(config, checkpoint.about.fit.rate_hz)
+    return config

@@ -1,0 +1,43 @@
+"""Gives a session the whole process: its signals, its stderr, its logging and its priority."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from controller.app.session import Session
+from controller.runtime.realtime import prepare_for_real_time
+from controller.terminal.console import Console
+from controller.terminal.view import View
+
+
+class TerminalHost:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def attach(self, session: Session) -> None:
+        """Signals stay caught until the last checkpoint is written: Ctrl-C twice loses nothing."""
+        signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # Respect nohup.
+            signals.append(signal.SIGHUP)
+        for number in signals:
+            asyncio.get_running_loop().add_signal_handler(number, session.interrupt)
+
+    def prepare(self, session: Session) -> None:
+        if not session.options.routine:
+            session.loop.listeners.append(View(session.loop, self._console))
+        prepare_for_real_time(session.config.common.loop.priority, session.options.fast)
+
+
+@contextmanager
+def terminal_host() -> Iterator[TerminalHost]:
+    # On the root logger, so that a plug-in's messages and warnings stay off the loop too.
+    logging.root.addHandler(console := Console())
+    logging.getLogger("adhdp").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    try:
+        yield TerminalHost(console)
+    finally:
+        logging.root.removeHandler(console)
+        console.finish()
