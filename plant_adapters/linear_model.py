@@ -43,7 +43,8 @@ def regulator_gains(
             "No regulator stabilises the plant's model. Check that the action reaches every "
             "unstable mode, and that each channel that can drift has a weight."
         )
-    gains: Vector = solution[1][0]
+    value = solution[0]
+    gains: Vector = -(b @ value @ a) / (effort_weight + b @ value @ b)
 
     # An old estimate is brought up to date along the model, under the action that was acting.
     lags_s = np.array(model.lags_s or [0.0] * size)

@@ -14,10 +14,10 @@ TOLERANCE = 1e-8
 def solve_riccati(a: Array, b: Array, q: Array, r: Array) -> tuple[Array, Array] | None:
     """The value sᵀPs and the gains u = Ks, as P and K, where s′ = As + Bu costs sᵀQs + uᵀRu.
 
-    None if there is no stabilising solution. The method is structure-preserving doubling.
+    R is diagonal. None if there is no stabilising solution. The method is doubling.
     """
     try:
-        power, gramian, value = a, b @ np.linalg.solve(r, b.T), q
+        power, gramian, value = a, (b[:, None] * b / r.diagonal()).sum(axis=2), q
         for _ in range(DOUBLINGS):
             damping = np.linalg.inv(np.eye(len(a)) + gramian @ value)
             value = value + power.T @ value @ damping @ power
@@ -25,7 +25,6 @@ def solve_riccati(a: Array, b: Array, q: Array, r: Array) -> tuple[Array, Array]
             power = power @ damping @ power
             if not power.any():
                 break
-        value = (value + value.T) / 2
         gains: Array = -np.linalg.solve(r + b.T @ value @ b, b.T @ value @ a).astype(np.float64)
         closed_loop = a + b @ gains
         is_stable = np.abs(np.linalg.eigvals(closed_loop)).max() < 1
