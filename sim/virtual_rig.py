@@ -38,7 +38,7 @@ class VirtualRig:
         watched = list(also_watch)
         if self._has_host and self.is_reading and self.port.fd is not None:
             watched.append(self.port.fd)
-        wake_s = self._now_s + min(LONGEST_SLEEP_S, self.board.idle_s, self._cable_idle_s())
+        wake_s = min(self._now_s + min(LONGEST_SLEEP_S, self.board.idle_s), self.cable.due_s)
         readable = select.select(watched, [], [], max(0.0, wake_s - time.monotonic()))[0]
 
         before_s, self._now_s = self._now_s, time.monotonic()
@@ -89,9 +89,6 @@ class VirtualRig:
             "homing": board.is_homing,
             "port_open": self._has_host,
         }
-
-    def _cable_idle_s(self) -> float:
-        return self.cable.due_s - self._now_s
 
     def _send(self, data: bytes) -> None:
         self.cable.from_board(data, self._now_s)

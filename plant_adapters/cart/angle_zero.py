@@ -4,15 +4,13 @@ A free pole obeys θ̈ = ω²(sin θ − (a / g) cos θ), whoever drives the car
 residual in that equation, which shows best while the pole hangs or balances.
 """
 
-import logging
 import math
 
 import numpy as np
 
 from plant_adapters.cart.calibration import Calibration
+from plant_adapters.cart.events import CalibrationEvent
 from plant_adapters.cart.model import GRAVITY_M_S2, State, velocity_span_ticks
-
-log = logging.getLogger("adhdp.calibration")
 
 SMOOTHING_S, UPDATE_EVERY_S = 0.15, 0.1
 SETTLING_S = 3 * SMOOTHING_S
@@ -125,8 +123,4 @@ class AngleZero:
         sure_rad = abs(self.drift_rad) - 2 * math.sqrt(self._covariance[0, 0])
         if sure_rad > max(WORTH_TELLING_RAD, 2 * self._told_rad):
             self._told_rad = sure_rad
-            log.warning(
-                "The pole's zero has drifted by %.1f degrees since calibration, and has been "
-                "re-zeroed. Its encoder is losing counts, or its hub is slipping: check both.",
-                abs(math.degrees(self.drift_rad)),
-            )
+            CalibrationEvent.POLE_ZERO_DRIFTED.emit(drift_deg=abs(math.degrees(self.drift_rad)))

@@ -1,7 +1,6 @@
 """What calibration finds, and its file."""
 
 import json
-import logging
 import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from plant_adapters.cart.events import CalibrationEvent
 from plant_adapters.cart.model import CartModel, Stop
 from plant_adapters.errors import InputError
 from plant_adapters.files import set_aside, write_atomically
-
-log = logging.getLogger("adhdp.calibration")
 
 # Format 1 has no pole_share, coasts, boost, bias_m_s2, stop or misfit, and assumed their defaults.
 FORMAT_VERSION = 2
@@ -114,7 +112,7 @@ def load_calibration(path: Path, owned: bool = True) -> Calibration | None:
     except (ValueError, KeyError, TypeError) as error:
         if not owned:
             raise InputError(f"{path} is damaged. Run `adhdp calibrate` again.") from error
-        log.error("%s is damaged. It is set aside as %s.", path, set_aside(path).name)
+        CalibrationEvent.FILE_DAMAGED.emit(path=path, new_name=set_aside(path).name)
         return None
     return calibration
 
@@ -124,6 +122,6 @@ def save_calibration(path: Path, calibration: Calibration) -> bool:
     try:
         write_atomically(path, f"{text}\n".encode())
     except OSError as error:
-        log.error("Cannot store the calibration in %s: %s. Check the disk.", path, error.strerror)
+        CalibrationEvent.NOT_STORED.emit(path=path, cause=error.strerror)
         return False
     return True

@@ -1,18 +1,12 @@
 """A link, with its arming, its faults and an unbroken clock kept track of."""
 
+from plant_adapters.cart.faults import RigFault
 from plant_adapters.cart.link import Link, Reading, Silence
 
 ARMING_TICKS = 5
 BRAKING_S = 0.7
 # No watchdog runs in a pause, so a longer gap in the readings than this stands in for it.
 LONGEST_GAP_S = 0.2
-
-E_STOP = "The emergency stop is pressed, or its wire is broken. Release it."
-BOARD_RESET = "The board has reset or reconnected. Check its cable and its power."
-TRIPPED = (
-    "Commands stopped reaching the board in time, so the motor was cut. The controller was "
-    "suspended, the PC is overloaded, or the link is slow: `adhdp check` times it."
-)
 
 
 class Connection:
@@ -76,12 +70,12 @@ class Connection:
 
     def _fault_in(self, reading: Reading, gap_s: float) -> str | None:
         if reading.e_stop:
-            return E_STOP
+            return RigFault.E_STOP()
         if self.has_restarted and (self.is_armed or self._is_paused):
-            return BOARD_RESET
+            return RigFault.BOARD_RESET()
         if self._readings_since_arming is None:
-            return TRIPPED if self._is_paused and gap_s > LONGEST_GAP_S else None
+            return RigFault.TRIPPED() if self._is_paused and gap_s > LONGEST_GAP_S else None
         self._readings_since_arming += 1
         is_overdue = self._board_confirmed or self._readings_since_arming > ARMING_TICKS
         self._board_confirmed = reading.armed
-        return TRIPPED if is_overdue and not reading.armed else None
+        return RigFault.TRIPPED() if is_overdue and not reading.armed else None

@@ -117,20 +117,15 @@ def _regress(
     power = own_part.dot(own_part) + 1e-9
     weight = own_part.dot(target) / max(power - first_noise * len(first), LEAST_SIGNAL * power)
     error = _project(target, first, *others)[1]
-    return [float(weight), *_project(target - weight * first, *others)[0]], _explained(
-        target, error
-    )
+    total = float(target @ target)
+    explained = 1 - float(error @ error) / total if total > 1e-9 else 0.0
+    return [float(weight), *_project(target - weight * first, *others)[0]], explained
 
 
 def _project(target: Vector, *columns: Vector) -> tuple[list[float], Vector]:
     inputs = np.column_stack(columns)
     weights = np.linalg.lstsq(inputs, target)[0]
     return weights.tolist(), target - inputs @ weights
-
-
-def _explained(target: Vector, error: Vector) -> float:
-    total = float(target @ target)
-    return 1 - float(error @ error) / total if total > 1e-9 else 0.0
 
 
 def window(half_width_s: float, period_s: float) -> Vector:

@@ -4,12 +4,7 @@ import math
 from dataclasses import replace
 
 from plant_adapters.cart.estimator import AT_REST, Estimator
-from plant_adapters.cart.faults import (
-    NO_CART_RESPONSE,
-    NO_POLE_RESPONSE,
-    WILD_SENSOR,
-    RigFaultError,
-)
+from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.link import Reading
 from plant_adapters.cart.model import CartModel, State, sign, velocity_span_ticks
 from plant_adapters.cart.response import Response
@@ -103,12 +98,12 @@ class MotionWatch:
     def _check_outliers(self) -> None:
         estimator = self._estimator
         if estimator.position_unseen_s > LONGEST_BLIND_S:
-            raise RigFaultError(WILD_SENSOR.format("cart"))
+            raise RigFaultError(RigFault.WILD_SENSOR(part="cart"))
         # A pole may rest in a dead arc, where there is no reading to doubt.
         is_wild = estimator.angle_unseen_s > 0 and estimator.reading.angle_turns is not None
         self._wild_share += estimator.period_s / SLOW_S * (is_wild - self._wild_share)
         if self._wild_share > WILDEST_SHARE:
-            raise RigFaultError(WILD_SENSOR.format("pole"))
+            raise RigFaultError(RigFault.WILD_SENSOR(part="pole"))
 
     def _check_cart(self, before: State, acceleration: float, pole_swings: bool) -> None:
         """Both sides are in terms of effort. A cart that stands still observes none."""
@@ -133,7 +128,7 @@ class MotionWatch:
         doubt += 0.0 if pole_swings else abs(push)
         self._cart.add(expected, observed, doubt)
         if self._cart.is_below(DEAD_GAIN):
-            raise RigFaultError(NO_CART_RESPONSE)
+            raise RigFaultError(RigFault.NO_CART_RESPONSE())
         self._check_cart_counts(before, math.copysign(max(0.0, abs(force) - doubt), force))
 
     def _check_cart_counts(self, before: State, effort: float) -> None:
@@ -149,7 +144,7 @@ class MotionWatch:
         self._unseen = moved._replace(x=self._unseen.x + abs(moved.x))
         is_far = self._unseen.x > TELLING_M + 2 * estimator.known.metres_per_count
         if is_far and self._unseen_s > STILL_COUNTS_S:
-            raise RigFaultError(NO_CART_RESPONSE)
+            raise RigFaultError(RigFault.NO_CART_RESPONSE())
 
     def _check_pole(self, before: State, acceleration: float) -> None:
         """Both sides are in terms of the cart's acceleration that would swing the pole so."""
@@ -167,7 +162,7 @@ class MotionWatch:
         is_dead = self._pole_lately.is_below(DEAD_GAIN)
         self._pole_dead_s = self._pole_dead_s + estimator.period_s if is_dead else 0.0
         if self._pole_dead_s > 2 * SLOW_S:
-            raise RigFaultError(NO_POLE_RESPONSE)
+            raise RigFaultError(RigFault.NO_POLE_RESPONSE())
 
     def _check_pole_counts(self, should_swing: bool) -> None:
         """On a quiet rig, a frozen encoder would otherwise pass for perfect balance."""
@@ -184,4 +179,4 @@ class MotionWatch:
         has_swerved = should_swing and abs(swerve_m) > TELLING_M + noise_m + sticking_m
         has_travelled = still_s > 2 * SLOW_S and abs(moved_m) > TELLING_M and should_swing
         if (has_swerved and still_s > STILL_COUNTS_S) or has_travelled:
-            raise RigFaultError(NO_POLE_RESPONSE)
+            raise RigFaultError(RigFault.NO_POLE_RESPONSE())

@@ -1,14 +1,11 @@
 """The manual reset: a person stands the pole up, and the cart catches it once it falls freely."""
 
-import enum
-import logging
 import math
 from collections import deque
 
 from plant_adapters.cart.estimator import Estimator
+from plant_adapters.cart.events import Request
 from plant_adapters.cart.moves import Move, effort_for_speed
-
-log = logging.getLogger("adhdp.reset")
 
 UPRIGHT_RAD = 0.12
 STEADY_S = 0.7
@@ -18,12 +15,6 @@ LEANING_RAD, PATIENCE_S = 0.8, 3.0
 RELEASED_RAD = 0.02
 FALLING_SHARE = 0.6
 NOISE_DEVIATIONS = 2
-
-
-class Request(enum.StrEnum):
-    LIFT = "Hold the pole upright and still."
-    LET_GO = "Let go of the pole, and keep clear of the cart."
-    LET_HANG = "The pole reads as leaning. Straighten it, or let it hang so that it is re-zeroed."
 
 
 class ManualLift:
@@ -43,7 +34,7 @@ class ManualLift:
 
     def _ask(self, request: Request) -> None:
         self.request = request
-        log.info("%s", request)
+        request.emit()
 
     def _await_lift(self) -> Move[float]:
         self._ask(Request.LIFT)

@@ -6,8 +6,9 @@ from itertools import repeat
 from typing import TypeVar
 
 from plant_adapters.cart.estimator import Estimator
-from plant_adapters.cart.faults import RigFaultError
+from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.model import State
+from plant_adapters.events import Event
 
 ResultT = TypeVar("ResultT")
 Move = Generator[float, None, ResultT]
@@ -24,7 +25,9 @@ STILL_M_S = 0.03
 SHOVE_S = 0.12
 
 
-def within(estimator: Estimator, seconds: float, move: Move[ResultT], fault: str) -> Move[ResultT]:
+def within(
+    estimator: Estimator, seconds: float, move: Move[ResultT], fault: Event
+) -> Move[ResultT]:
     for _ in range(math.ceil(seconds / estimator.period_s)):
         try:
             effort = next(move)
@@ -97,8 +100,7 @@ def brake(estimator: Estimator) -> Move[None]:
         while abs(estimator.predicted().x_dot) > STILL_M_S:
             yield effort_for_speed(estimator, 0.0, gain_per_s)
 
-    fault = "The cart did not come to rest. Check the belt, and that nothing is pushing the cart."
-    return within(estimator, 5, slow_down(), fault)
+    return within(estimator, 5, slow_down(), RigFault.BRAKING_TIMED_OUT())
 
 
 def centre(estimator: Estimator) -> Move[None]:
@@ -110,5 +112,4 @@ def centre(estimator: Estimator) -> Move[None]:
         yield from brake(estimator)
 
     seconds = 10 + estimator.known.track_length_m / CENTRING_SPEED_M_S
-    fault = "The cart did not reach the centre. Check that it slides freely along the track."
-    return within(estimator, seconds, travel(), fault)
+    return within(estimator, seconds, travel(), RigFault.CENTRING_TIMED_OUT())

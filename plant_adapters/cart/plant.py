@@ -7,23 +7,18 @@ import numpy as np
 
 from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, cartpole_channels
 from plant_adapters.cart.connection import Connection
-from plant_adapters.cart.faults import (
-    NO_CART_RESPONSE,
-    NO_POLE_RESPONSE,
-    ON_A_SWITCH,
-    RigFaultError,
-)
+from plant_adapters.cart.events import Request, RigEvent
+from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.health import LONGEST_BLIND_S, MotionWatch
 from plant_adapters.cart.jog import jog
 from plant_adapters.cart.link import EFFORT_RESOLUTION, Link, Reading
-from plant_adapters.cart.manual import Request
 from plant_adapters.cart.model import State
 from plant_adapters.cart.moves import Move
 from plant_adapters.cart.progress import ProgressWatch
 from plant_adapters.cart.resets import Activity, Resets
-from plant_adapters.cart.sensor_log import SensorLog
 from plant_adapters.cart.settings import CartSettings
 from plant_adapters.errors import InputError
+from plant_adapters.events import kind_of
 from plant_adapters.linear_model import LinearModel
 from plant_adapters.protocol import Action, Phase, PlantContext, PlantSpec, Sample, Vector
 
@@ -33,6 +28,8 @@ SLOWEST_RATE_HZ = 20
 ECHO_TICKS = 4
 # Above this, a pole that the cart is not driving is most likely in a hand.
 HELD_COSINE = 0.5
+HIDDEN_FAULTS = RigFault.NO_CART_RESPONSE, RigFault.NO_POLE_RESPONSE
+SENSOR_TROUBLES = RigEvent.OUTLIERS, RigEvent.CART_COUNTS_MISSED, RigEvent.POLE_COUNTS_MISSED
 UNSTOPPABLE = "The board is homing, and hears no stop. To stop it now, cut the motor's power."
 
 
@@ -70,7 +67,7 @@ class Cart:
         self.settings = settings
         self._connection = Connection(link)
         self._progress = ProgressWatch(context.period_s, settings.stalled_trials)
-        self._sensor_log = SensorLog()
+        self._next_told = dict.fromkeys(SENSOR_TROUBLES, 1)
         self._largest_step = settings.max_slew_per_s * context.period_s
         self._move: Move[None] | None = None
         self._routine: Move[None] | None = None
@@ -107,9 +104,26 @@ class Cart:
 
         fault = connection.fault or self._fault
         # Of the rig's own faults only this one can be seen at rest. Arming tests the others anew.
-        if self._fault != ON_A_SWITCH or not any(resets.estimator.reading.end_switches):
+        is_on_a_switch = any(resets.estimator.reading.end_switches)
+        if not (is_on_a_switch and kind_of(self._fault) is RigFault.ON_A_SWITCH):
             self._fault = None
-        return self._sample(reading, disturbed, fault)
+        return Sample(
+            connection.time_s,
+            connection.due_ns,
+            np.array(resets.estimator.smoothed),
+            self._phase,
+            np.array([self._applied]),
+            missed=reading.skipped if reading else 0,
+            disturbed=disturbed,
+            fault=fault,
+            fault_was_hidden=kind_of(fault) in HIDDEN_FAULTS,
+            prompt=UNSTOPPABLE
+            if self._board_is_homing
+            else resets.request and resets.request.words,
+            waiting_for_lift=resets.request is Request.LIFT,
+            activity=resets.activity,
+            state_is_known=resets.estimator.calibration is not None,
+        )
 
     def drive(self, action: Vector) -> None:
         if self._fault or self._must_wait():
@@ -172,7 +186,11 @@ class Cart:
     def _review_last_reading(self) -> None:
         """Done before waiting for the next, so that it adds nothing to the latency."""
         resets, estimator = self.resets, self.resets.estimator
-        self._sensor_log.note(estimator)
+        counts = estimator.outliers, *(estimator.reading.missed_counts or (0, 0))
+        for trouble, count in zip(SENSOR_TROUBLES, counts, strict=True):
+            if count >= self._next_told[trouble]:  # The first time, and again at ten times as many.
+                self._next_told[trouble] = 10 * count
+                trouble.emit(count=count)
         if not estimator.calibration:
             return
         is_driven = self._phase is Phase.RUNNING or resets.is_swinging
@@ -184,24 +202,6 @@ class Cart:
             estimator.zero.observe(estimator.known, estimator.state)
         else:
             estimator.zero.mind_a_gap()
-
-    def _sample(self, reading: Reading | None, disturbed: bool, fault: str | None) -> Sample:
-        connection, resets = self._connection, self.resets
-        return Sample(
-            connection.time_s,
-            connection.due_ns,
-            np.array(resets.estimator.smoothed),
-            self._phase,
-            np.array([self._applied]),
-            missed=reading.skipped if reading else 0,
-            disturbed=disturbed,
-            fault=fault,
-            fault_was_hidden=fault in (NO_CART_RESPONSE, NO_POLE_RESPONSE),
-            prompt=UNSTOPPABLE if self._board_is_homing else resets.request,
-            waiting_for_lift=resets.request is Request.LIFT,
-            activity=resets.activity,
-            state_is_known=resets.estimator.calibration is not None,
-        )
 
     def _effort_for(self, action: Vector) -> float:
         resets, effort, cap = self.resets, action.item(), self.settings.max_effort
@@ -236,7 +236,7 @@ class Cart:
         if not (self._connection.is_armed and self._ahead and resets.guard and resets.motion):
             return True
         if any(reading.end_switches):
-            self._trip(RigFaultError(ON_A_SWITCH))
+            self._trip(RigFaultError(RigFault.ON_A_SWITCH()))
             return False
         if self._is_ready:
             self._phase, self._is_ready = Phase.RUNNING, False
@@ -250,10 +250,8 @@ class Cart:
         return resets.motion.pole_is_free and estimator.is_measured and self._is_echoed(reading)
 
     def _is_echoed(self, reading: Reading) -> bool:
-        for effort in islice(self.resets.estimator.sent, ECHO_TICKS):
-            if abs(effort - reading.effort) < EFFORT_RESOLUTION:
-                return True
-        return False
+        recent = islice(self.resets.estimator.sent, ECHO_TICKS)
+        return any(abs(effort - reading.effort) < EFFORT_RESOLUTION for effort in recent)
 
     def _check_health(self, motion: MotionWatch, in_trial: bool, action: float) -> None:
         """Done once the command is out, so that it adds nothing to the latency."""
@@ -271,4 +269,4 @@ class Cart:
         if self.resets.request is None:
             self.resets.distrust()
         self.safe_stop()
-        self._fault = str(error)
+        self._fault = error.fault

@@ -1,6 +1,6 @@
 """Watches that learning is getting somewhere."""
 
-from plant_adapters.cart.faults import RigFaultError
+from plant_adapters.cart.faults import RigFault, RigFaultError
 
 GOOD_TRIAL_S = 10.0
 SATURATION_MEMORY_S = 5.0
@@ -19,10 +19,7 @@ class ProgressWatch:
         self._trial_s += self._period_s
         self._saturation += self._period_s / SATURATION_MEMORY_S * (is_saturated - self._saturation)
         if self._saturation > SATURATED_SHARE:
-            raise RigFaultError(
-                "The motor has sat at its cap for seconds on end. Try learner.kind=lqr to test "
-                "the rig; if that is calm, start the learner again with --fresh."
-            )
+            raise RigFaultError(RigFault.SATURATED())
 
     def end_trial(self) -> None:
         if not self._trial_s:
@@ -33,7 +30,4 @@ class ProgressWatch:
         self._trial_s = self._saturation = 0.0
         if self._since_progress >= self._stalled_trials:
             self._since_progress = 0
-            raise RigFaultError(
-                f"No progress in {self._stalled_trials} trials. Try learner.kind=lqr to test the "
-                "rig, or raise plant.stalled_trials for a learner that needs many."
-            )
+            raise RigFaultError(RigFault.NO_PROGRESS(trials=self._stalled_trials))

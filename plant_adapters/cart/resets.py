@@ -2,7 +2,6 @@
 
 import asyncio
 import enum
-import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,19 +10,18 @@ from pathlib import Path
 from plant_adapters.cart.calibration import Calibration, load_calibration, save_calibration
 from plant_adapters.cart.catch import Catch
 from plant_adapters.cart.estimator import Estimator
-from plant_adapters.cart.faults import NO_CART_RESPONSE, RigFaultError
+from plant_adapters.cart.events import CalibrationEvent, Request
+from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.health import MotionWatch
 from plant_adapters.cart.limits import BrakingGuard
 from plant_adapters.cart.link import Link
-from plant_adapters.cart.manual import ManualLift, Request
+from plant_adapters.cart.manual import ManualLift
 from plant_adapters.cart.model import Stop
 from plant_adapters.cart.moves import Move, brake, centre, hold, within
 from plant_adapters.cart.settings import CartSettings
 from plant_adapters.cart.survey import Survey
 from plant_adapters.cart.swing_up import SwingUp
 from plant_adapters.cart.track import SWITCHLESS_MARGIN_M, Track
-
-log = logging.getLogger("adhdp.calibration")
 
 HOMING_TIMEOUT_S = 30.0
 SETTLING_S = 0.3
@@ -93,8 +91,9 @@ class Resets:
 
     def explain(self, error: RigFaultError) -> RigFaultError:
         """A cart that stops while it creeps towards an end has most likely met something."""
-        has_stalled = str(error) == NO_CART_RESPONSE and self.guard is None
-        return (has_stalled and self._track.stall_fault()) or error
+        has_stalled = error.fault.kind is RigFault.NO_CART_RESPONSE and self.guard is None
+        describe = has_stalled and self._track.describe_stall
+        return RigFaultError(describe()) if describe else error
 
     def abandon(self) -> None:
         """The move under way will not be resumed."""
@@ -110,7 +109,7 @@ class Resets:
             except RigFaultError:
                 if not self.is_swinging:
                     raise
-            log.warning("Swing-up no longer catches the pole, so the rig may have changed.")
+            CalibrationEvent.SWING_UP_FAILED.emit()
             self.activity = Activity.CENTRING
             yield from centre(self.estimator)
             self.is_calibrated = False
@@ -128,10 +127,7 @@ class Resets:
         if board.homes_itself:
             yield from survey.await_calm()
             yield from hold(estimator, 0.0, SETTLING_S)
-            fault = (
-                "The board did not finish homing. Check the cart's encoder and the motor's power, "
-                "and reset the board before the motor has power again."
-            )
+            fault = RigFault.HOMING_TIMED_OUT()
             yield from within(estimator, HOMING_TIMEOUT_S, self._home(), fault)
         yield from survey.probe()
         self.motion = MotionWatch(estimator)
@@ -144,7 +140,7 @@ class Resets:
             estimator.adopt(replace(estimator.known, model=stored.model))
         else:
             if stored:
-                log.warning("The rig has changed since its calibration was stored.")
+                CalibrationEvent.RIG_CHANGED.emit()
             yield from survey.measure(SwingUp(estimator, guard, cap))
             self._store(estimator.known)
         guard = self._raise_guard()
@@ -152,12 +148,10 @@ class Resets:
         self._swing_up = SwingUp(estimator, guard, cap)
         self._catch = Catch(estimator, guard.reach_m, cap)
         self.is_calibrated, self.activity = True, None
-        log.info("Calibrated: %s.", estimator.known.describe())
+        known = estimator.known
+        CalibrationEvent.CALIBRATED.emit(summary=known.describe(), dead_zone=known.model.dead_zone)
         if not guard.covers_pole:
-            log.warning(
-                "This cart coasts when halted, and its pole is heavy. No limit can keep a swinging "
-                "pole from dragging it to an end after a stop. Make the board brake when it stops."
-            )
+            CalibrationEvent.HALT_NOT_COVERED.emit()
 
     def _recheck_centre(self) -> Move[None]:
         self.activity = Activity.CENTRING
@@ -174,11 +168,7 @@ class Resets:
         if settings.reset == "manual":
             yield from self._have_pole_lifted()
         else:
-            fault = (
-                f"Swing-up did not catch the pole within {settings.swing_up_timeout_s:g} s. Check "
-                "that the pole turns freely and that plant.max_effort and plant.max_slew_per_s are "
-                'high enough, or use plant.reset = "manual".'
-            )
+            fault = RigFault.SWING_UP_TIMED_OUT(timeout_s=settings.swing_up_timeout_s)
             yield from within(estimator, settings.swing_up_timeout_s, self._swing_pole_up(), fault)
         self.abandon()
 
@@ -194,7 +184,7 @@ class Resets:
 
     def _have_pole_lifted(self) -> Move[None]:
         estimator, seconds = self.estimator, self._settings.lift_timeout_s
-        fault = f"Nobody stood the pole up within {seconds:g} s (plant.lift_timeout_s)."
+        fault = RigFault.NOBODY_LIFTED(timeout_s=seconds)
         for _ in range(MOST_DROPS):
             self.activity = Activity.CENTRING
             yield from brake(estimator)
@@ -203,11 +193,7 @@ class Resets:
             yield from within(estimator, seconds, self._manual.run(), fault)
             if (yield from self._catch_pole(may_be_held=True)):
                 return
-        raise RigFaultError(
-            f"The cart could not catch the pole, {MOST_DROPS} times in a row. Let go of it cleanly "
-            "and upright, and check that it turns freely and that plant.max_effort and "
-            "plant.max_slew_per_s are high enough."
-        )
+        raise RigFaultError(RigFault.CATCHES_FAILED(count=MOST_DROPS))
 
     def _catch_pole(self, may_be_held: bool) -> Move[bool]:
         assert self.motion
@@ -215,7 +201,7 @@ class Resets:
         return self._catch.run(self.motion, may_be_held)
 
     def _home(self) -> Move[None]:
-        log.info("Calibrating: the board is finding the ends of the track.")
+        CalibrationEvent.HOMING_BY_BOARD.emit()
         self.activity, before = Activity.HOMING, self.estimator.reading
         self._link.home()
         while self.estimator.reading is before:  # None comes until the board is done.
@@ -234,8 +220,7 @@ class Resets:
         guard = BrakingGuard(model, stop, usable_m, self._period_s, slewing_s)
         if (rolls_m := stop.distance_m(SLOWEST_USEFUL_M_S)) > guard.end_m / 2:
             raise RigFaultError(
-                f"A stop hardly slows the cart: from {SLOWEST_USEFUL_M_S} m/s it would roll "
-                f"{rolls_m:.2f} m. Make the board brake when it stops, and level the track."
+                RigFault.WEAK_STOP(speed_m_s=SLOWEST_USEFUL_M_S, distance_m=rolls_m)
             )
         self.guard, self.motion = guard, MotionWatch(estimator)
         return guard

@@ -1,12 +1,11 @@
 """A lab rig simulated in this process, under the same cart code as a serial one."""
 
-import logging
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from plant_adapters.cart.channels import START_SPREAD
-from plant_adapters.cart.manual import Request
+from plant_adapters.cart.events import Request, RigEvent
 from plant_adapters.cart.memory_link import MemoryLink
 from plant_adapters.cart.moves import Move, brake, hold
 from plant_adapters.cart.plant import Cart
@@ -17,8 +16,6 @@ from plant_adapters.simulated.changes import Change, in_order
 from sim.hand import Hand
 from sim.rig import Rig
 from sim.rig_parameters import PRESETS, RigParameters
-
-log = logging.getLogger("adhdp.rig")
 
 
 class RigChange(Change):
@@ -75,7 +72,7 @@ class SimulatedRig(Cart):
         hits = self.rig.end_stop_hits
         sample = await super().next_sample()
         if self.rig.end_stop_hits > hits:
-            log.warning("The cart hit an end stop.")
+            RigEvent.HIT_END_STOP.emit()
         return sample
 
     def _stand_instantly(self) -> Move[None]:

@@ -1,6 +1,5 @@
 """The moves that calibrate a rig, from low power up."""
 
-import logging
 import math
 from collections import deque
 from itertools import cycle, islice
@@ -9,12 +8,8 @@ import numpy as np
 
 from plant_adapters.cart.calibration import Calibration
 from plant_adapters.cart.estimator import Estimator
-from plant_adapters.cart.faults import (
-    NO_CART_RESPONSE,
-    NO_POLE_RESPONSE,
-    ON_A_SWITCH,
-    RigFaultError,
-)
+from plant_adapters.cart.events import CalibrationEvent
+from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.fitting import Recording, fit_pole, noise_of
 from plant_adapters.cart.link import Board
 from plant_adapters.cart.motor_fit import MotorFitter
@@ -30,8 +25,6 @@ from plant_adapters.cart.moves import (
 )
 from plant_adapters.cart.swing_up import SwingUp
 from plant_adapters.cart.track import SCALE_TOLERANCE, Track
-
-log = logging.getLogger("adhdp.calibration")
 
 CALM_S, LONGEST_CALMING_S, CALM_COUNTS = 1.0, 15.0, 3
 PROBE_EFFORTS = (0.04, 0.08, 0.12, 0.16, 0.21, 0.27, 0.34, 0.42, 0.52)
@@ -69,28 +62,24 @@ class Survey:
         """Find the signs, the angle's zero and a rough model."""
         estimator = self._estimator
         if any(estimator.reading.end_switches):
-            raise RigFaultError(ON_A_SWITCH)
-        log.info("Calibrating: nudging the cart, from low power up. Let the pole hang freely.")
+            raise RigFaultError(RigFault.ON_A_SWITCH())
+        CalibrationEvent.NUDGING.emit()
         yield from self.await_calm()
         yield from self._recorded(self._nudges())
         yield from self._fit(self._board.metres_per_count, centre_counts=0.0)
         if known_scale := self._board.metres_per_count:
             felt_scale = abs(fit_pole(self._recording()).metres_per_count)
             if not math.isclose(felt_scale, known_scale, rel_tol=SCALE_TOLERANCE):
-                raise RigFaultError(
-                    f"The pole swings {felt_scale / known_scale:.0%} as far as the cart's travel "
-                    "should swing it. Correct plant.counts_per_turn, and check that the belt and "
-                    "the pole's sensor do not slip."
-                )
+                raise RigFaultError(RigFault.WRONG_ANGLE_SCALE(ratio=felt_scale / known_scale))
 
     def find_track(self) -> Move[None]:
         """It ends at the centre."""
         estimator, probe = self._estimator, self._recording()
         if self._board.homes_itself:
-            log.info("Calibrating: creeping to each end, to check the track's length.")
+            CalibrationEvent.CHECKING_LENGTH.emit()
             yield from self._track.verify_length()
         else:
-            log.info("Calibrating: seeking both end switches.")
+            CalibrationEvent.SEEKING_ENDS.emit()
             # A wrong counts_per_turn spoils the rough scale, so never outrun the probe's own speed.
             fastest = float(abs(np.diff(probe.counts)).max()) / probe.period_s
             yield from self._track.find_switches(fastest * estimator.known.metres_per_count)
@@ -98,14 +87,14 @@ class Survey:
 
     def test_stop(self, reach_m: float) -> Move[None]:
         """Halt the moving cart each way, as a fault would: slowly, then as fast as that allows."""
-        log.info("Calibrating: testing how the cart stops.")
+        CalibrationEvent.TESTING_STOPS.emit()
         self._rows = []
         yield from self._recorded(self._halts(min(reach_m, LONGEST_REACH_M)))
         yield from self._refit()
 
     def measure(self, swing_up: SwingUp) -> Move[None]:
         """Sharpen the model with firmer shoves, now that the limits protect the cart."""
-        log.info("Calibrating: measuring the motor and the pole.")
+        CalibrationEvent.MEASURING.emit()
         yield from self._recorded(self._exercise(swing_up))
         yield from self._refit()
 
@@ -136,9 +125,9 @@ class Survey:
             visible_nudges += has_counted and is_visible
             # It takes both sensors to tell when the nudges are far enough.
             if not has_counted and len(sizes) == 1:
-                raise RigFaultError(NO_CART_RESPONSE)
+                raise RigFaultError(RigFault.NO_CART_RESPONSE())
             if visible_nudges >= STIRRING_NUDGES and not recording.swing_rad > STIRRED_RAD:
-                raise RigFaultError(NO_POLE_RESPONSE)
+                raise RigFaultError(RigFault.NO_POLE_RESPONSE())
             if len(sizes) > 1 and not (is_visible and self._is_far(travel_counts, recording)):
                 del sizes[0]
                 continue
@@ -240,9 +229,9 @@ class Survey:
         estimator, recording = self._estimator, self._recording()
         pole, noise_counts = fit_pole(recording), noise_of(recording.counts)
         if recording.counts.std() < CALM_COUNTS + 1.5 * noise_counts:
-            raise RigFaultError(NO_CART_RESPONSE)
+            raise RigFaultError(RigFault.NO_CART_RESPONSE())
         if pole.explained < WELL_EXPLAINED or not 1 < pole.omega_rad_s < 25:
-            raise RigFaultError(NO_POLE_RESPONSE)
+            raise RigFaultError(RigFault.NO_POLE_RESPONSE())
         scale = metres_per_count or abs(pole.metres_per_count)
         thetas = math.pi + math.copysign(math.tau, pole.metres_per_count) * (
             recording.turns - pole.hanging_turns
@@ -251,7 +240,7 @@ class Survey:
         for motor in MotorFitter(in_metres, thetas, pole.omega_rad_s, self._board.stepper).fits():  # noqa: B007
             yield effort_for_speed(estimator, 0.0) if estimator.calibration else 0.0
         if motor.explained < WELL_EXPLAINED:
-            raise RigFaultError(NO_CART_RESPONSE)
+            raise RigFaultError(RigFault.NO_CART_RESPONSE())
         calibration = Calibration(
             motor.model,
             motor_sign=1 if motor.motor_sign > 0 else -1,

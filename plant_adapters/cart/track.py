@@ -1,13 +1,13 @@
 """Creeps to the ends of the track, slowly enough that meeting an end stop does no harm."""
 
-import logging
 import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
 from plant_adapters.cart.estimator import Estimator
-from plant_adapters.cart.faults import ON_A_SWITCH, RigFaultError
+from plant_adapters.cart.events import CalibrationEvent
+from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.moves import (
     BRAKING_GAIN_PER_S,
     Cruise,
@@ -17,8 +17,7 @@ from plant_adapters.cart.moves import (
     effort_for_speed,
     hold,
 )
-
-log = logging.getLogger("adhdp.calibration")
+from plant_adapters.events import Event
 
 # How far the cart may run on after an end switch closes.
 SEEKING_OVERRUN_M = 0.008
@@ -34,10 +33,6 @@ FIRST_RECHECK_M, BEARABLE_CREEP_M = 3.0, 0.006
 # A switch that closes further from its place than this share of the track is not believed.
 LARGEST_CREEP_SHARE = 0.25
 CALM_S, CALM_PUSH_M_S2, LONGEST_CALMING_S = 1.0, 0.4, 20.0
-NO_SWITCH = (
-    "The cart stalled before it found an end switch. Check that it is not jammed, and check the "
-    "switches and the cart's encoder with `adhdp check --watch`."
-)
 
 
 class Track:
@@ -45,7 +40,7 @@ class Track:
         self._estimator, self.length_m = estimator, length_m
         self._seeking_m_s = self._checked_at_m = 0.0
         self._recheck_after_m = math.inf
-        self._describe_stall: Callable[[], str] | None = None
+        self.describe_stall: Callable[[], Event] | None = None
 
     @property
     def is_due_a_recheck(self) -> bool:
@@ -56,7 +51,7 @@ class Track:
         estimator = self._estimator
         rough = estimator.known
         if any(estimator.reading.end_switches):
-            raise RigFaultError(ON_A_SWITCH)
+            raise RigFaultError(RigFault.ON_A_SWITCH())
         reaction_s = rough.model.delay_s + 1.5 * estimator.period_s + 1 / BRAKING_GAIN_PER_S
         speed = self._seeking_m_s = min(SEEKING_OVERRUN_M / reaction_s, fastest_m_s)
         first = yield from self._seek_switch(-speed)
@@ -66,9 +61,7 @@ class Track:
         if not math.isclose(found_m, self.length_m, rel_tol=SCALE_TOLERANCE + rough.misfit / 3):
             at_least = "at least " * (found_m > self.length_m)  # The search may have given up.
             raise RigFaultError(
-                f"Judged by the pole's swing, the end switches are {at_least}{found_m:.2f} m "
-                f"apart, but plant.track_length_m is {self.length_m:g}. Correct that, or "
-                "plant.counts_per_turn (four for each line of a quadrature encoder)."
+                RigFault.WRONG_LENGTH(bound=at_least, found_m=found_m, stated_m=self.length_m)
             )
         estimator.adopt(rough.rescaled(self.length_m / found_m, (first + second) / 2))
         self._checked_at_m, self._recheck_after_m = estimator.travel_m, FIRST_RECHECK_M
@@ -90,10 +83,7 @@ class Track:
         crept_counts = counts - known.counts_at(self.length_m / 2)
         crept_m = abs(crept_counts) * known.metres_per_count
         if crept_m > LARGEST_CREEP_SHARE * self.length_m:
-            raise RigFaultError(
-                f"An end switch closed {crept_m:.2f} m from where calibration found it. Check the "
-                "switches' wiring with `adhdp check --watch`, and that the belt does not slip."
-            )
+            raise RigFaultError(RigFault.SWITCH_MISPLACED(distance_m=crept_m))
         estimator.adopt(replace(known, centre_counts=known.centre_counts + crept_counts))
         yield from centre(estimator)
 
@@ -101,11 +91,7 @@ class Track:
         growth = BEARABLE_CREEP_M / max(crept_m, BEARABLE_CREEP_M / 3)
         self._recheck_after_m = max(FIRST_RECHECK_M, growth * travel_m)
         if crept_m > BEARABLE_CREEP_M + 3 * known.position_noise_m:
-            log.warning(
-                "The cart's zero had crept by %.0f mm in %.0f m of travel, and has been re-zeroed. "
-                "Check the belt's tension, and the cart's encoder.",
-                *(1000 * crept_m, travel_m),
-            )
+            CalibrationEvent.CART_ZERO_CREPT.emit(crept_mm=1000 * crept_m, travel_m=travel_m)
 
     def verify_length(self) -> Move[None]:
         """For a board that has centred itself: the cart must reach all that it will be allowed."""
@@ -118,17 +104,9 @@ class Track:
             yield from centre(estimator)
             yield from self._creep(side * TOUCHING_M_S, has_arrived, self._too_short)
 
-    def stall_fault(self) -> RigFaultError | None:
-        """What a stall would mean now, if the cart is creeping."""
-        return RigFaultError(self._describe_stall()) if self._describe_stall else None
-
-    def _too_short(self) -> str:
+    def _too_short(self) -> Event:
         half_m = abs(self._estimator.tracked.x)
-        return (
-            f"The cart stalled {half_m:.3f} m from the centre, so the track seems to be "
-            f"{2 * half_m:.3f} m long, but plant.track_length_m is {self.length_m:g}. Correct "
-            "that, or clear the track and check the cart's encoder."
-        )
+        return RigFault.TRACK_TOO_SHORT(half_m=half_m, found_m=2 * half_m, stated_m=self.length_m)
 
     def _seek_switch(self, speed_m_s: float) -> Move[float]:
         """Returns the count at which it closed."""
@@ -145,13 +123,13 @@ class Track:
             )
             return is_too_far or estimator.reading.end_switches not in ((False, False), left_behind)
 
-        yield from self._creep(speed_m_s, has_arrived, lambda: NO_SWITCH)
+        yield from self._creep(speed_m_s, has_arrived, RigFault.NO_SWITCH)
         return counts
 
     def _creep(
-        self, speed_m_s: float, has_arrived: Callable[[], bool], describe_stall: Callable[[], str]
+        self, speed_m_s: float, has_arrived: Callable[[], bool], describe_stall: Callable[[], Event]
     ) -> Move[None]:
-        self._describe_stall = describe_stall
+        self.describe_stall = describe_stall
         estimator, cruise = self._estimator, Cruise(self._estimator)
         stall_s = STALL_S + 10 * estimator.known.position_noise_m / abs(speed_m_s)
         places: deque[float] = deque(maxlen=round(stall_s / estimator.period_s))
@@ -161,5 +139,5 @@ class Track:
             if len(places) == places.maxlen and share < STALLED_SHARE:
                 raise RigFaultError(describe_stall())
             yield cruise.effort(speed_m_s)
-        self._describe_stall = None
+        self.describe_stall = None
         yield from brake(estimator)

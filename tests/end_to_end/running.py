@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 from controller.runtime.control_client import NotRunningError, ask
-from plant_adapters.cart.connection import TRIPPED
+from plant_adapters.cart.faults import RigFault
 from tests.host_stalls import no_excuse
 from tests.virtual_rig import ADHDP, wait_for
 
@@ -130,7 +130,7 @@ class Run:
     def _wait_through_stalls(self, condition):
         """When the machine stalls, the watchdog rightly trips. Arm again, as a user would."""
         for _ in range(1 if CANTIME else 3):
-            if (status := self.wait_for(condition))["fault"] != TRIPPED:
+            if (status := self.wait_for(condition))["fault"] != RigFault.TRIPPED():
                 return status
             self.arm_once_possible()
         return self.wait_for(condition)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plant_adapters.cart.connection import BOARD_RESET, TRIPPED
+from plant_adapters.cart.faults import RigFault
 from plant_adapters.cart.resets import Activity
 from tests.in_process import run
 from tests.plant_adapters.cart.rigs import change, comes_to_rest_clear_of_the_ends, rig_loop
@@ -66,7 +66,7 @@ def test_the_guard_allows_for_the_ticks_that_the_slew_limit_takes(preset, overri
 
 @pytest.mark.parametrize(
     ("field", "fault"),
-    [("board_time_s", TRIPPED), ("connection", BOARD_RESET)],
+    [("board_time_s", RigFault.TRIPPED()), ("connection", RigFault.BOARD_RESET())],
     ids=["gap", "reset"],
 )
 def test_calibration_does_not_go_on_after_a_suspension_or_a_reset_in_one_of_its_halts(field, fault):
