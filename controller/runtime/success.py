@@ -1,7 +1,6 @@
 """What `balanced` means: the state is held at its goal or, in a game, the gains have converged."""
 
 import math
-from typing import Protocol
 
 from controller.learning.protocol import Convergence, Converging, Learner
 from controller.learning.task import Task
@@ -14,23 +13,23 @@ ASSESS_EVERY_S = 1.0
 NO_BOUND = "This learner gives no bound on its gains' error, so it cannot say that they converged."
 
 
-class SuccessCriterion(Protocol):
-    held_s: float
+class SuccessCriterion:
+    held_s = 0.0
     """How long it has been met without a break, in the plant's time."""
-    usual_s: float
+    usual_s = 0.0
     """How long it must be met, unless the user says."""
+    convergence: Convergence | None = None
 
     @property
     def shortfall(self) -> str | None:
         """Why it is not met now, if that is more than a matter of time."""
-
-    @property
-    def convergence(self) -> Convergence | None: ...
+        return None
 
     def start_over(self) -> None:
         """A trial begins, or the plant is being reset for one."""
 
-    def count_step(self, sample: Sample, step_s: float) -> None: ...
+    def count_step(self, sample: Sample, step_s: float) -> None:
+        """A trial has gone on by one sample."""
 
     def reassess(self) -> None:
         """The weights may have changed since the last step."""
@@ -40,11 +39,10 @@ def criterion_for(task: Task, learner: Learner) -> SuccessCriterion:
     return ConvergedGains(learner) if task.spec.is_game else HeldState(task)
 
 
-class HeldState:
+class HeldState(SuccessCriterion):
     """Within one trial, each channel's RMS over the last second stays within its tolerance."""
 
     usual_s = 10.0
-    convergence = None
 
     def __init__(self, task: Task) -> None:
         self._watched = [(at, size) for at, size in enumerate(task.tolerances) if size < math.inf]
@@ -78,19 +76,12 @@ class HeldState:
                 self._stray = (self._channels[at], value, tolerance)
         self.held_s = 0.0 if self._stray else self.held_s + step_s
 
-    def reassess(self) -> None:
-        pass
 
-
-class ConvergedGains:
+class ConvergedGains(SuccessCriterion):
     """By the learner's own bound on their error. Episodes come and go meanwhile."""
-
-    usual_s = 0.0
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner if isinstance(learner, Converging) else None
-        self.held_s = 0.0
-        self.convergence: Convergence | None = None
         self._unassessed_s, self._last_step_s = math.inf, 0.0
 
     @property
@@ -102,9 +93,6 @@ class ConvergedGains:
         if self.convergence.converged:
             return None
         return f"The gains have not converged: any may be out by {self.convergence.margin:.2g}."
-
-    def start_over(self) -> None:
-        pass
 
     def count_step(self, sample: Sample, step_s: float) -> None:
         self._unassessed_s += step_s

@@ -1,20 +1,26 @@
 """A run's own telemetry, as a log."""
 
 import math
-import re
 
 import numpy as np
 
 from controller.lab.identify.log import MOST_DRIVEN_ROWS, MOST_ROWS, Log, Mask
 from controller.runtime.supervisor import TRIAL_MODES
 from controller.storage.telemetry_reader import StoredRun, Ticks
+from plant_adapters.cart.events import CalibrationEvent
 from plant_adapters.cart.model import SLIGHT_EFFORT
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Vector
 
-# What calibration says as it goes. Until it has found the track, the state is only rough.
-ROUGH = re.compile(r"Calibrating: (?!measuring)")
-LOCATED = re.compile(r"Calibrating: measuring|Calibrated: .*dead zone (?P<percent>-?[\d.]+)%")
+# Until calibration has found the track, the state is only rough.
+ROUGH = (
+    CalibrationEvent.NUDGING,
+    CalibrationEvent.HOMING_BY_BOARD,
+    CalibrationEvent.CHECKING_LENGTH,
+    CalibrationEvent.SEEKING_ENDS,
+    CalibrationEvent.TESTING_STOPS,
+)
+LOCATED = (CalibrationEvent.MEASURING, CalibrationEvent.CALIBRATED)
 
 
 def read_run(run: StoredRun) -> Log:
@@ -50,7 +56,7 @@ def read_run(run: StoredRun) -> Log:
 
 def _first_ticks(run: StoredRun, columns: tuple[str, ...], applied: str) -> tuple[Ticks, list[str]]:
     """From the first calibration on, so that days of waiting to be armed cost nothing."""
-    first_tick = next((e.tick for e in run.events() if LOCATED.match(e.message)), None)
+    first_tick = next((e.tick for e in run.events(routine=False) if e.is_a(*LOCATED)), None)
     chunks, rows, driven, notes = [run.newest(0, columns)], 0, 0, []
     for chunk in run.chunks(columns, first_tick=first_tick):
         if rows >= MOST_ROWS or driven >= MOST_DRIVEN_ROWS:
@@ -67,12 +73,12 @@ def _dead_zone(run: StoredRun, ticks: Vector) -> tuple[Vector, Mask]:
     The mask is of the ticks whose calibration may have gone with the run's first segments.
     """
     dead_zone, is_untold = np.zeros(len(ticks)), np.full(len(ticks), run.span().start > 1)
-    for event in run.events():
-        if ROUGH.match(event.message):
+    for event in run.events(routine=False):
+        if event.is_a(*ROUGH):
             dead_zone[np.searchsorted(ticks, event.tick) :] = math.nan
-        elif located := LOCATED.match(event.message):
+        elif event.is_a(*LOCATED):
             at = np.searchsorted(ticks, event.tick)
-            dead_zone[at:] = float(located["percent"] or 0) / 100
+            dead_zone[at:] = event.values.get("dead_zone", 0.0)
             is_untold[at:] = False
             # The zeros of position and angle may jump here, so leave a gap.
             dead_zone[max(0, at - 2) : at + math.ceil(0.1 / run.spec.period_s) + 2] = math.nan

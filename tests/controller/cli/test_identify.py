@@ -100,11 +100,10 @@ def test_a_runs_telemetry_and_its_export_give_the_rig(identify, state, tmp_path)
     assert_right(identify(exported, *EXPORTED_COLUMNS), within=0.05)
 
 
-def test_the_calibrations_messages_are_understood(state):
+def test_the_calibrations_events_are_understood(state):
     """They are all that says which ticks are rough, and which dead zone a trial leaves out."""
     run = open_run(state)
-    said = [event.message for event in run.events(routine=False)]
-    assert [sum(bool(kind.match(text)) for text in said) for kind in (ROUGH, LOCATED)] == [3, 2]
+    assert [sum(e.is_a(*kinds) for e in run.events()) for kinds in (ROUGH, LOCATED)] == [3, 2]
 
     log, trial = read_run(run), run.ticks(trial=1)
     driven = abs(trial["applied_effort"]) > 0

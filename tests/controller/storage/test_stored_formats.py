@@ -15,9 +15,11 @@ from controller.app.weights import restore_weights
 from controller.config import parse_config
 from controller.storage import checkpoint_file, segment
 from controller.storage.checkpoint_file import Fit, read_checkpoint
-from controller.storage.telemetry_reader import open_run
+from controller.storage.telemetry_migration import SENTENCES
+from controller.storage.telemetry_reader import list_runs, open_run
 from plant_adapters.cart import calibration as calibration_file
 from plant_adapters.cart.calibration import load_calibration
+from plant_adapters.cart.events import CalibrationEvent
 from plant_adapters.errors import InputError
 from sim.cartpole import CartPole, State
 from sim.pursuit import Game
@@ -83,6 +85,26 @@ def test_the_first_proven_weights_take_over_from_a_best_of_format_1_which_is_kep
     assert run_fast(tmp_path, "--seconds=12", "--seed=0")[0]["resumed"]
     assert {path.read_bytes() for path in old.iterdir()} == {(FORMAT_1 / "adhdp.npz").read_bytes()}
     assert read_checkpoint(old.with_name("002") / "best.npz").about.balanced_s in (5, 10)
+
+
+def test_a_state_directory_of_the_first_release_opens_whole_and_resumes(tmp_path):
+    state = shutil.copytree(FORMAT_1 / "stepper_run", tmp_path / "state")
+    before = {path: path.read_bytes() for path in state.rglob("*.[ns]*")}
+    summary, _ = run_fast(state, "--set=plant.preset=stepper", "--until-balanced=10", "--seed=2")
+    assert (summary["resumed"], summary["falls"], summary["balanced"]) == (True, 0, True)
+    assert {path: path.read_bytes() for path in before} == before
+
+    old, new = list_runs(state)
+    assert new.resumed.total_updates == 1193 < summary["total_updates"]
+    assert not any(event.is_a(CalibrationEvent.MEASURING) for event in new.events())
+    with segment.opened_to_read(old.segments()[0]) as database:
+        stored = np.array(database.execute("SELECT * FROM ticks").fetchall(), float)
+    np.testing.assert_equal(np.column_stack(list(old.ticks().values())), stored)
+    told = [(event.name, event.values) for event in old.events() if event.kind == "calibration"]
+    assert told[1:] == [("seeking_ends", {}), ("measuring", {}), ("calibrated", {"dead_zone": 0})]
+    assert all(
+        CalibrationEvent[name.upper()] for topic, name in SENTENCES if topic == "calibration"
+    )
 
 
 def test_a_calibration_loads(tmp_path):
