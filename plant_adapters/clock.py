@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from plant_adapters.protocol import PlantContext
@@ -17,19 +16,7 @@ class Beat(NamedTuple):
 
 
 class Clock(Protocol):
-    async def wait(self, warm_up: Callable[[], None] | None = None) -> Beat:
-        """`warm_up` may be called just before the beat, to bring code into the caches."""
-
-
-class HeadStart:
-    """How early to start waking, so that 1 wake in 200 is late. The time left is spun through."""
-
-    def __init__(self, period_ns: int, most_ns: int) -> None:
-        self._most_ns = min(most_ns, period_ns // 10)
-        self.ns = self._most_ns // 2
-
-    def adapt(self, was_in_time: bool) -> None:
-        self.ns = min(self._most_ns, round(self.ns * (0.999 if was_in_time else 1.22)))
+    async def wait(self) -> Beat: ...
 
 
 class RealTimeClock:
@@ -38,22 +25,15 @@ class RealTimeClock:
     def __init__(self, period_s: float) -> None:
         self._period_s = period_s
         self._period_ns = round(period_s * 1e9)
-        self._head_start = HeadStart(self._period_ns, most_ns=500_000)
         self._origin_ns = 0
         self._next = 0
 
-    async def wait(self, warm_up: Callable[[], None] | None = None) -> Beat:
+    async def wait(self) -> Beat:
         if self._next == 0:
             self._origin_ns = time.monotonic_ns()
         due_ns = self._origin_ns + self._next * self._period_ns
-        await asyncio.sleep((due_ns - self._head_start.ns - time.monotonic_ns()) / 1e9)
-        if warm_up and time.monotonic_ns() < due_ns:
-            warm_up()
-        self._head_start.adapt(was_in_time=time.monotonic_ns() < due_ns)
-        while (late_ns := time.monotonic_ns() - due_ns) < 0:
-            pass
-
-        missed = late_ns // self._period_ns
+        await asyncio.sleep((due_ns - time.monotonic_ns()) / 1e9)
+        missed = max(0, time.monotonic_ns() - due_ns) // self._period_ns
         count = self._next + missed
         self._next = count + 1
         # Lateness counts from the beat that was awaited, so a stall shows in full.
@@ -67,7 +47,7 @@ class FastClock:
         self._period_s = period_s
         self._count = -1
 
-    async def wait(self, warm_up: Callable[[], None] | None = None) -> Beat:
+    async def wait(self) -> Beat:
         self._count += 1
         if self._count % TICKS_BETWEEN_YIELDS == 0:
             await asyncio.sleep(0)

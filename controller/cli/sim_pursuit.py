@@ -12,9 +12,10 @@ from pydantic import BaseModel, ValidationError
 from controller.cli.options import add_seed_option
 from controller.runtime.realtime import prepare_for_real_time
 from controller.terminal.console import Console
-from plant_adapters.errors import AdhdpError, InputError
-from sim.mqtt.access import NO_INLINE_PASSWORD, Access, AccessError
-from sim.mqtt.session import RefusedError
+from plant_adapters.errors import InputError
+from plant_adapters.pursuit.settings import GameAccess
+from plant_adapters.transport.mqtt.access import NO_INLINE_PASSWORD, Endpoint
+from plant_adapters.transport.mqtt.client import Client, UnreachableError
 from sim.pursuit import Game, NoSaddleError
 from sim.pursuit_match import Match, Scenario
 from sim.pursuit_server import PursuitServer
@@ -26,7 +27,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The options are the keys of [plant] and [plant.simulator] in a config."""
-    _add_fields(parser.add_argument_group("the broker"), Access)
+    _add_fields(parser.add_argument_group("the broker"), GameAccess)
     game = parser.add_argument_group("the game")
     _add_fields(game, Scenario)
     game.add_argument(
@@ -49,12 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.password is not None:
         raise InputError(f"--password: {NO_INLINE_PASSWORD}")
-    access = _read(Access, arguments)
+    access = _read(GameAccess, arguments)
     try:
         match = Match(_read(Scenario, arguments), _read(Game, arguments).dt_s, arguments.seed)
-        server = PursuitServer(match, access, arguments.lockstep)
-    except (NoSaddleError, AccessError) as error:
+    except NoSaddleError as error:
         raise InputError(str(error)) from error
+    endpoint = access.endpoint()
+    server = PursuitServer(match, access.prefix, arguments.lockstep, **endpoint.client_options())
 
     # An unread stderr must not stall the game.
     console = Console()
@@ -63,15 +65,16 @@ def execute(arguments: argparse.Namespace) -> int:
     log.info("Playing on %s %s, with seed %d.", access.topic("state"), pace, arguments.seed)
     prepare_for_real_time(priority=0)
     try:
-        asyncio.run(_serve_until_signalled(server))
-    except RefusedError as error:
-        raise AdhdpError(str(error)) from error
+        asyncio.run(_serve_until_signalled(server, endpoint))
     finally:
         console.finish()
     return 0
 
 
-async def _serve_until_signalled(server: PursuitServer) -> None:
+async def _serve_until_signalled(server: PursuitServer, endpoint: Endpoint) -> None:
+    with suppress(UnreachableError):  # A wrong login ends the command. No broker is waited for.
+        async with Client(endpoint, lambda *_: None).connected():
+            pass
     serving = asyncio.create_task(server.serve())
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, serving.cancel)

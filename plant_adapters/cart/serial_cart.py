@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from plant_adapters.cart.plant import Cart
 from plant_adapters.cart.serial.dialects import find_dialect
-from plant_adapters.cart.serial.link import NO_ENDS, SerialLink
+from plant_adapters.cart.serial.link import BoardFault, SerialLink
 from plant_adapters.cart.settings import CartSettings
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantContext
@@ -67,7 +67,8 @@ def link_for(settings: SerialSettings, period_s: float) -> SerialLink:
 
 def arm_refusal(settings: SerialSettings) -> str | None:
     dialect = find_dialect(settings.dialect)
-    return cutoff_refusal(settings) if dialect.has_switches or dialect.can_home() else NO_ENDS
+    can_find_ends = dialect.has_switches or dialect.can_home()
+    return cutoff_refusal(settings) if can_find_ends else BoardFault.NO_ENDS()
 
 
 def cutoff_refusal(settings: SerialSettings) -> str | None:

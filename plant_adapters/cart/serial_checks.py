@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from plant_adapters.cart.link import Reading
 from plant_adapters.cart.serial.handshake import measure_rate_hz
-from plant_adapters.cart.serial.link import NO_ENDS, SerialLink
+from plant_adapters.cart.serial.link import BoardFault, SerialLink
 from plant_adapters.cart.serial_cart import SerialSettings, cutoff_refusal, link_for
 from plant_adapters.checks import Checks, Finding, Verdict
 from plant_adapters.transport.serial.errors import ContactError, Stage
@@ -158,7 +158,7 @@ async def _round_trip(link: SerialLink) -> str:
 
 async def _inputs(link: SerialLink) -> str:
     if not link.can_find_ends:
-        raise CheckFailedError(f"It will not be armed. {NO_ENDS}")
+        raise CheckFailedError(f"It will not be armed. {BoardFault.NO_ENDS()}")
     if not link.dialect.has_switches:
         return "this board reports no end switches and no e-stop, and homes itself"
     reading = await _next_reading(link)

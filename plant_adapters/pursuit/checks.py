@@ -15,11 +15,11 @@ from plant_adapters.errors import AdhdpError
 from plant_adapters.networked import is_same_period
 from plant_adapters.pursuit.embedded import Embedded
 from plant_adapters.pursuit.messages import Drop, State, describe_unusable, parse_state
-from plant_adapters.pursuit.permission import may_publish
-from plant_adapters.pursuit.settings import MqttSettings, endpoint_of
+from plant_adapters.pursuit.settings import GameAccess, MqttSettings
 from plant_adapters.pursuit.spec import pursuit_spec
-from sim.mqtt.access import Access, Endpoint
-from sim.mqtt.session import RefusedError, Session, UnreachableError
+from plant_adapters.transport.mqtt.access import Endpoint
+from plant_adapters.transport.mqtt.client import Client, RefusedError, UnreachableError
+from plant_adapters.transport.mqtt.permission import may_publish
 from sim.pursuit import relative
 
 PROBES, ECHO_TIMEOUT_S = 15, 2.0
@@ -31,10 +31,10 @@ NO_DELAY = "For mosquitto, add `set_tcp_nodelay true` to its config and restart 
 
 
 class Listener:
-    """A session whose messages on one topic at a time can be awaited."""
+    """A client whose messages on one topic at a time can be awaited."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self.session = Session(endpoint, self._receive)
+        self.client = Client(endpoint, self._receive)
         self.unusable: bytes | None = None
         """The last message that should have been a state."""
         self._topic = ""
@@ -42,7 +42,7 @@ class Listener:
 
     async def turn_to(self, topic: str) -> None:
         self._topic, self._inbox = topic, asyncio.Queue(QUEUED_MESSAGES)
-        await self.session.listen(topic)
+        await self.client.listen(topic)
 
     async def next_payload(self) -> bytes:
         return (await self._inbox.get())[0]
@@ -90,8 +90,6 @@ async def watch(settings: MqttSettings, period_s: float) -> AsyncGenerator[str, 
                     values = zip(channels, relative(np.array(state.x)), strict=True)
                     readings = "  ".join(f"{c.name} {value:+.3f}" for c, value in values)
                     yield f"episode {state.episode}  seq {state.seq}  {readings}"
-    except RefusedError as error:
-        raise AdhdpError(str(error)) from None
     except UnreachableError as error:
         raise AdhdpError(_no_broker(settings, error)) from None
 
@@ -102,23 +100,23 @@ async def _listening(
 ) -> AsyncIterator[tuple[Listener, Endpoint]]:
     embedded = Embedded(settings, period_s, seed=0) if settings.is_embedded else None
     try:
-        endpoint = endpoint_of(embedded.start() if embedded else settings)
+        endpoint = embedded.start() if embedded else settings.endpoint()
         listener = Listener(endpoint)
-        async with listener.session.connected():
+        async with listener.client.connected():
             yield listener, endpoint
     finally:
         if embedded:
             embedded.stop()
 
 
-def _no_broker(access: Access, error: UnreachableError) -> str:
+def _no_broker(access: GameAccess, error: UnreachableError) -> str:
     return (
         f"No broker at {access.broker}: {error}. Start one, such as mosquitto, or correct "
         'plant.broker. "embedded" needs none.'
     )
 
 
-def _login(access: Access) -> Finding:
+def _login(access: GameAccess) -> Finding:
     accepted = f"Accepted as {access.username}" if access.username else "Accepted with no user name"
     if access.uses_tls and not access.tls_verify:
         advice = "Anyone can pose as the broker: set ca_file, and remove tls_verify."
@@ -130,12 +128,12 @@ def _login(access: Access) -> Finding:
 
 
 async def _delay(
-    listener: Listener, access: Access, endpoint: Endpoint, period_s: float
+    listener: Listener, access: GameAccess, endpoint: Endpoint, period_s: float
 ) -> Finding:
     """Times a message to itself, then at once another client's, which Nagle's would hold back."""
-    topic, other = access.topic(f"check/{secrets.token_hex(4)}"), Listener(endpoint).session
+    topic, other = access.topic(f"check/{secrets.token_hex(4)}"), Listener(endpoint).client
 
-    async def trip_s(sender: Session) -> float:
+    async def trip_s(sender: Client) -> float:
         sent_s = time.monotonic()
         sender.send(topic, b"probe")
         async with asyncio.timeout(ECHO_TIMEOUT_S):
@@ -147,7 +145,7 @@ async def _delay(
         await listener.turn_to(topic)
         async with other.connected():
             for _ in range(PROBES):
-                trips_s.append(await trip_s(listener.session))
+                trips_s.append(await trip_s(listener.client))
                 gaps_s.append(await trip_s(other) - trips_s[-1])
     except (TimeoutError, RefusedError):
         advice = f"Let this user read and write {access.topic('check/#')}."
@@ -201,7 +199,7 @@ async def _states(
     )
 
 
-async def _actions(access: Access, endpoint: Endpoint) -> Finding:
+async def _actions(access: GameAccess, endpoint: Endpoint) -> Finding:
     topic = access.topic("action")
     match await asyncio.to_thread(may_publish, endpoint, topic, ANSWER_TO_NO_STATE):
         case True:

@@ -6,7 +6,7 @@ import sys
 
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.pursuit.settings import MqttSettings
-from sim.mqtt.access import Access
+from plant_adapters.transport.mqtt.access import Endpoint
 from sim.pursuit import NoSaddleError
 
 LOOPBACK = "127.0.0.1"
@@ -21,20 +21,16 @@ class Embedded:
         self._settings, self._period_s, self._seed = settings, period_s, seed
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self) -> Access:
+    def start(self) -> Endpoint:
         """The port listens before the broker is up, so nobody can take it and clients just wait."""
         settings = self._settings
         with socket.create_server((LOOPBACK, 0)) as listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            access = Access(
-                broker=f"{LOOPBACK}:{listener.getsockname()[1]}",
-                prefix=settings.prefix,
-                keepalive_s=settings.keepalive_s,
-            )
+            port = listener.getsockname()[1]
             self._spawn("broker", "sim.mqtt.broker", [listener.fileno()], (listener.fileno(),))
-        tables = [access.model_dump_json(), settings.simulator.model_dump_json()]
-        self._spawn("simulator", "sim.pursuit_server", [*tables, self._period_s, self._seed])
-        return access
+        game = [settings.prefix, settings.simulator.model_dump_json(), self._period_s, self._seed]
+        self._spawn("simulator", "sim.pursuit_server", [LOOPBACK, port, *game])
+        return Endpoint(LOOPBACK, port, settings.keepalive_s)
 
     def check(self) -> None:
         for name, child in self._children.items():

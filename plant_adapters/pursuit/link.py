@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Mapping
 
-import aiomqtt
 from pydantic_core import to_json
 
-from plant_adapters.errors import AdhdpError
+from plant_adapters.events import Event
 from plant_adapters.protocol import Vector
 from plant_adapters.pursuit.delivery import Delivery
+from plant_adapters.pursuit.events import GameEvent
 from plant_adapters.pursuit.messages import (
     LONGEST_STATE_BYTES,
     Drop,
@@ -18,11 +18,13 @@ from plant_adapters.pursuit.messages import (
     parse_state,
 )
 from plant_adapters.pursuit.sequence import Arrival, OtherPeriod, Sequence
+from plant_adapters.pursuit.settings import GameAccess
 from plant_adapters.pursuit.status import LAST_WILL, Status
-from sim.mqtt.access import Access, Endpoint
-from sim.mqtt.connection import Connection
-from sim.mqtt.session import RefusedError
+from plant_adapters.transport.alarm import Alarm
+from plant_adapters.transport.mqtt.access import Endpoint
+from plant_adapters.transport.mqtt.client import Client, Will
 
+TOPICS = ("state", "action", "status", "telemetry")
 # A duplicate that comes this much later is a lockstep simulator asking again.
 ASKED_AGAIN_NS = 400_000_000
 # Linux tends to wake a local broker on the sender's core. At real-time priority the learner's
@@ -32,7 +34,7 @@ BROKERS_TURN_S, BROKERS_TURN_PERIODS = 0.0002, 0.05
 
 class Link:
     def __init__(
-        self, access: Access, endpoint: Endpoint, period_s: float, delivery: Delivery
+        self, access: GameAccess, endpoint: Endpoint, period_s: float, delivery: Delivery
     ) -> None:
         """It starts to connect at once, in the background."""
         self._sequence, self._delivery = Sequence(period_s), delivery
@@ -41,46 +43,38 @@ class Link:
         """The first message since the last sound state that was none."""
         self.arrived_ns = 0
         """When the newest state came."""
-        self._topics = {name: access.topic(name) for name in ("state", "action", "status")}
-        self._telemetry_topic = access.topic("telemetry")
+        self._topics = {name: access.topic(name) for name in TOPICS}
         self._taken: State | None = None
         self._answer: bytes | None = None
         self._is_asked_again = False
-        self._woken: asyncio.Future[None] | None = None
-        will = aiomqtt.Will(self._topics["status"], LAST_WILL, retain=True)
-        self._connection = Connection(
-            endpoint, self._topics["state"], self._receive, self._on_connect, will
-        )
-        jobs = (self._connection.keep_up, self.status.keep_reporting)
-        self._tasks = [asyncio.create_task(job()) for job in jobs]
+        self._alarm = Alarm()
+        will = Will(self._topics["status"], LAST_WILL, retain=True)
+        self._client = Client(endpoint, self._receive, will)
+        listening = self._client.keep_up([self._topics["state"]], self._on_connect)
+        self._tasks = [
+            asyncio.create_task(job) for job in (listening, self.status.keep_reporting())
+        ]
 
     @property
     def other_period(self) -> OtherPeriod | None:
         return self._sequence.other_period
 
     @property
-    def waiting_for(self) -> str:
-        endpoint = self._connection.endpoint
-        if problem := self._connection.problem:
-            return f"Waiting for the broker at {endpoint}: {problem}."
-        return (
-            f"Waiting for states on {self._topics['state']}. Is `adhdp sim pursuit --broker "
-            f"{endpoint}` running, with the same prefix?"
-        )
+    def waiting_for(self) -> Event:
+        broker = str(self._client.endpoint)
+        if problem := self._client.problem:
+            return GameEvent.WAITING_FOR_BROKER(broker=broker, problem=problem)
+        return GameEvent.WAITING_FOR_STATES(broker=broker, topic=self._topics["state"])
 
     async def next_arrival(self, timeout_s: float) -> Arrival | None:
-        loop = asyncio.get_running_loop()
-        self._woken = loop.create_future()
-        timer = loop.call_later(0 if self._sequence.has_news else timeout_s, self._wake)
-        try:
-            await self._woken
-        finally:
-            timer.cancel()
-        self._connection.drain()
+        wait_ns = 0 if self._sequence.has_news else round(timeout_s * 1e9)
+        await self._alarm.wait_until(time.monotonic_ns() + wait_ns)
+        self._client.drain()
 
         arrival = self._sequence.take()
         if arrival is None:
-            self._raise_if_refused()
+            for task in filter(asyncio.Task.done, self._tasks):
+                task.result()  # Raises the broker's refusal.
             if self._taken and self._is_asked_again:
                 arrival = Arrival(self._taken, steps=None, is_doubtful=True)
         self._is_asked_again = False
@@ -93,7 +87,7 @@ class Link:
         if self._taken is None or self._answer is not None:
             return False
         self._answer = action_message(self._taken, action)
-        self._connection.send(self._topics["action"], self._answer)
+        self._client.send(self._topics["action"], self._answer)
         time.sleep(min(BROKERS_TURN_S, BROKERS_TURN_PERIODS * self._taken.dt))
         return True
 
@@ -101,7 +95,7 @@ class Link:
         self._answer = None
 
     def publish_telemetry(self, record: Mapping[str, object]) -> None:
-        self._connection.send(self._telemetry_topic, to_json(record, inf_nan_mode="null"))
+        self._client.send(self._topics["telemetry"], to_json(record, inf_nan_mode="null"))
 
     async def close(self) -> None:
         self.status.publish(online=False)
@@ -125,29 +119,18 @@ class Link:
         elif drop is not Drop.DUPLICATE or now_ns - self.arrived_ns < ASKED_AGAIN_NS:
             return
         elif self._answer and not self._sequence.has_news:
-            self._connection.send(self._topics["action"], self._answer)
+            self._client.send(self._topics["action"], self._answer)
             self._delivery.count_repeat()
             self.arrived_ns = now_ns
             return
         else:
             self._is_asked_again = True
         self.arrived_ns = now_ns
-        self._wake()
-
-    def _wake(self) -> None:
-        if self._woken and not self._woken.done():
-            self._woken.set_result(None)
+        self._alarm.ring()
 
     def _on_connect(self) -> None:
         self._sequence.doubt()
         self.status.publish()
 
     def _publish_status(self, payload: bytes) -> None:
-        self._connection.send(self._topics["status"], payload, retain=True)
-
-    def _raise_if_refused(self) -> None:
-        for task in filter(asyncio.Task.done, self._tasks):
-            try:
-                task.result()
-            except RefusedError as error:
-                raise AdhdpError(str(error)) from None
+        self._client.send(self._topics["status"], payload, retain=True)

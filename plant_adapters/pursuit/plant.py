@@ -1,24 +1,23 @@
 """Turns the states on a broker into samples and trials."""
 
-import logging
 import time
 from collections.abc import Mapping
 
 import numpy as np
 
 from plant_adapters.errors import AdhdpError
+from plant_adapters.events import Event
 from plant_adapters.networked import OtherPeriodError
 from plant_adapters.protocol import Phase, PlantContext, Sample, Vector
 from plant_adapters.pursuit.delivery import Delivery
 from plant_adapters.pursuit.embedded import Embedded
+from plant_adapters.pursuit.events import GameEvent
 from plant_adapters.pursuit.link import Link
 from plant_adapters.pursuit.messages import describe_unusable
 from plant_adapters.pursuit.sequence import Arrival
-from plant_adapters.pursuit.settings import MqttSettings, endpoint_of
+from plant_adapters.pursuit.settings import MqttSettings
 from plant_adapters.pursuit.spec import pursuit_spec
 from sim.pursuit import relative
-
-log = logging.getLogger("adhdp.mqtt")
 
 SHORTEST_WAIT_S, WAIT_PERIODS = 0.25, 2
 EMBEDDED_START_S = 60.0
@@ -44,7 +43,7 @@ class MqttPursuit:
         self._broker = (
             Embedded(settings, context.period_s, seed=int(context.rng.integers(2**31)))
             if settings.is_embedded
-            else endpoint_of(settings)
+            else settings.endpoint()
         )
         self._wait_s = max(SHORTEST_WAIT_S, WAIT_PERIODS * context.period_s)
         self._state: Vector = np.zeros(len(self.spec.channels))
@@ -59,12 +58,9 @@ class MqttPursuit:
         self._is_ready = True
 
     async def open(self) -> None:
-        period_s = self.spec.period_s
-        if isinstance(self._broker, Embedded):
-            access = self._broker.start()
-            self._link = Link(access, access.endpoint(), period_s, self._delivery)
-        else:
-            self._link = Link(self._settings, self._broker, period_s, self._delivery)
+        broker = self._broker
+        endpoint = broker.start() if isinstance(broker, Embedded) else broker
+        self._link = Link(self._settings, endpoint, self.spec.period_s, self._delivery)
         self._counted_until_s = time.monotonic()
 
     async def next_sample(self) -> Sample:
@@ -121,34 +117,28 @@ class MqttPursuit:
         elif other.lasted_s >= SHORTEST_WAIT_S and self._is_ready:
             raise OtherPeriodError(other.dt_s, self.spec.period_s)
 
-    def _find_problem(self) -> str | None:
+    def _find_problem(self) -> Event | None:
         link, topic = self._link, self._settings.topic
         if self._delivery.has_failed:
-            return (
-                f"No action reaches the simulator in time. Let this user publish on "
-                f"{topic('action')} and the simulator read it, and keep one player learning. "
-                "`adhdp check` tests the broker's access list and its delay."
-            )
+            return GameEvent.ACTIONS_LOST(topic=topic("action"))
         if link.unusable is not None and (self._is_absent or not self._has_begun):
-            return (
-                f"No message on {topic('state')} is a usable state. One is "
-                f"{describe_unusable(link.unusable)}. See Messages in docs/pursuit.md."
-            )
+            example = describe_unusable(link.unusable)
+            return GameEvent.STATES_UNUSABLE(topic=topic("state"), example=example)
         if self._is_absent and not self._has_begun:
-            return f"No state has come. {link.waiting_for}"
+            return GameEvent.NO_STATE(cause=link.waiting_for)
         return None
 
     def _review_problem(self) -> str | None:
         problem = self._find_problem()
         if problem != self._problem:
-            log.warning("%s", problem or "States and actions are getting through.")
+            (problem or GameEvent.GETTING_THROUGH()).emit()
         self._problem = problem
         return problem
 
     def _sample_of(self, arrival: Arrival, steps: int | None) -> Sample:
         state = arrival.state
         if self._is_absent:
-            log.info("States are arriving.")
+            GameEvent.STATES_ARRIVING.emit()
         if self._has_begun:
             self._steps += steps or 1
         if steps == 1 and self._sent and state.u:
@@ -178,12 +168,12 @@ class MqttPursuit:
         if isinstance(self._broker, Embedded):
             self._broker.check()
             if not self._has_begun:
-                patience_s, prompt = EMBEDDED_START_S, "Starting the broker and the simulator."
+                patience_s, prompt = EMBEDDED_START_S, GameEvent.STARTING()
         now_s = time.monotonic()
         if not self._is_absent and now_s - self._counted_until_s >= patience_s:
             self._is_absent = True
             if not self._find_problem():
-                log.warning("%s", prompt)
+                prompt.emit()
         if self._is_absent:
             self._absent_s += now_s - self._counted_until_s
             self._counted_until_s = now_s

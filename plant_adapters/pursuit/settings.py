@@ -1,18 +1,32 @@
 """The [plant] table of kind "mqtt"."""
 
+import re
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from plant_adapters.errors import InputError
-from plant_adapters.settings import Settings
-from sim.mqtt.access import Access, AccessError, Endpoint
+from plant_adapters.transport.mqtt.access import Access
 from sim.pursuit_match import Scenario
 
 EMBEDDED = "embedded"
 
 
-class MqttSettings(Access, Settings):
+class GameAccess(Access):
+    prefix: str = "pursuit"
+    """The topics are PREFIX/state, PREFIX/action and so on."""
+
+    @field_validator("prefix")
+    @classmethod
+    def _is_a_topic(cls, prefix: str) -> str:
+        if not (re.fullmatch(r"[^$+#][^+#]{0,199}", prefix) and prefix.isprintable()):
+            raise ValueError('it must be a topic with no wildcards, such as "lab/pursuit".')
+        return prefix
+
+    def topic(self, name: str) -> str:
+        return f"{self.prefix}/{name}"
+
+
+class MqttSettings(GameAccess):
     broker: str = EMBEDDED
     """The broker, as HOST:PORT. "embedded" starts one, and the simulator, for a dry run."""
     patience_s: float = Field(default=3.0, ge=0.5, le=3600)
@@ -39,10 +53,3 @@ class MqttSettings(Access, Settings):
     @property
     def sets_own_period(self) -> bool:
         return not self.is_embedded
-
-
-def endpoint_of(access: Access) -> Endpoint:
-    try:
-        return access.endpoint()
-    except AccessError as error:
-        raise InputError(str(error)) from None

@@ -2,20 +2,19 @@
 
 import asyncio
 import json
-import logging
 import math
 import time
 from collections.abc import Callable, Mapping
 from typing import NoReturn
 
+from plant_adapters.events import Event
 from plant_adapters.pursuit.delivery import Delivery
+from plant_adapters.pursuit.events import GameEvent
 from plant_adapters.pursuit.messages import Drop
-
-log = logging.getLogger("adhdp.mqtt")
 
 STATUS_PERIOD_S = 1.0
 FIRST_SILENCE_S, LONGEST_SILENCE_S = 5.0, 600.0
-LAST_WILL = json.dumps({"online": False})
+LAST_WILL = json.dumps({"online": False}).encode()
 
 
 class Status:
@@ -46,13 +45,10 @@ class Status:
     def log_changes(self) -> None:
         """Often at first, then rarely enough for a month's log."""
         if (troubles := self._troubles()) != self._logged:
-            log.warning("So far: %s.", troubles)
+            troubles.emit()
             self._logged, self._logged_s = troubles, time.monotonic()
             self._silence_s = min(2 * self._silence_s, LONGEST_SILENCE_S)
 
-    def _troubles(self) -> str:
+    def _troubles(self) -> Event:
         dropped = ", ".join(f"{count} {why}" for why, count in self._dropped.items() if count)
-        return (
-            f"states dropped: {dropped or 'none'}; "
-            f"actions not applied in time: {self._delivery.unapplied}"
-        )
+        return GameEvent.LOSSES(dropped=dropped or "none", unapplied=self._delivery.unapplied)

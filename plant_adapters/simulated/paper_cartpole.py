@@ -103,7 +103,7 @@ class PaperCartPole:
         pass
 
     async def next_sample(self) -> Sample:
-        time_s, due_ns, missed = await self._clock.wait(self._warm_up)
+        time_s, due_ns, missed = await self._clock.wait()
         while self._changes and self._changes[0].at_s < time_s:
             self._become(self._changes.popleft())
         if self._running:
@@ -128,10 +128,6 @@ class PaperCartPole:
 
     async def close(self) -> None:
         self.safe_stop()
-
-    def _warm_up(self) -> None:
-        state = np.array(self._physics.step(self._state, 0.0, self.spec.period_s))
-        Sample(0.0, 0, state, Phase.RUNNING, np.array([self._effort]))
 
     def _become(self, mechanics: Mechanics) -> None:
         self._full_force_n = mechanics.motor_sign * mechanics.max_force_n

@@ -1,1 +1,1 @@
-"""MQTT plumbing that the pursuit simulator and its adapter share. It knows no message format."""
+"""The broker of a dry run, and the simulators' own MQTT client."""

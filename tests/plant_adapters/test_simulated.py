@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 
-from plant_adapters.clock import HeadStart, RealTimeClock
+from plant_adapters.clock import RealTimeClock
 from plant_adapters.conformance import PlantConformance
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel, discretise, regulator_gains
@@ -78,13 +78,3 @@ def test_the_riccati_solution_has_no_residual_and_stabilises(delay_s):
 def test_a_model_that_no_regulator_stabilises_is_refused():
     with pytest.raises(InputError, match="No regulator"):
         regulator_gains(LinearModel(np.eye(2), np.array([0.0, 1.0])), 0.02, np.ones(2), 0.1)
-
-
-@pytest.mark.parametrize(("period_ns", "settled_ns"), [(20_000_000, 200_000), (1_000_000, 100_000)])
-def test_the_head_start_settles_on_what_waking_takes_or_a_tenth_of_a_period(period_ns, settled_ns):
-    head_start, rng, late = HeadStart(period_ns, most_ns=500_000), np.random.default_rng(0), 0
-    for waking_ns in rng.uniform(150_000, 200_000, 10_000):
-        late += waking_ns > head_start.ns
-        head_start.adapt(was_in_time=waking_ns <= head_start.ns)
-    assert settled_ns * 0.95 <= head_start.ns <= settled_ns * 1.25
-    assert late < 100 or head_start.ns == period_ns // 10

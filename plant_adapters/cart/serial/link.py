@@ -9,10 +9,13 @@ from plant_adapters.cart.link import Board, Reading, Silence
 from plant_adapters.cart.serial.dialect import Answer, Dialect, Event, Homed, Rebooted, State
 from plant_adapters.cart.serial.handshake import Handshake
 from plant_adapters.cart.serial.stream import EchoWatch, Stream
-from plant_adapters.cart.serial.wire import Wire
-from plant_adapters.clock import HeadStart
 from plant_adapters.errors import AdhdpError
+from plant_adapters.events import ERROR, EventKind
+from plant_adapters.transport.alarm import Alarm
+from plant_adapters.transport.faults import LinkFault
 from plant_adapters.transport.serial.errors import ContactError, Stage
+from plant_adapters.transport.serial.line import Line
+from plant_adapters.transport.serial.outlet import Manners
 from plant_adapters.transport.serial.port import Port
 
 # Under the two periods that the Link promises, and over the 32 ms gaps that a bridge which
@@ -21,26 +24,39 @@ LATE_PERIODS = 1.9
 SILENT_PERIODS, SHORTEST_SILENCE_NS = 3, 50_000_000
 PRESUMED_RESET_NS = 1_000_000_000
 HOMING_TIMEOUT_NS, HOMING_START_NS = 20_000_000_000, 500_000_000
-# For up to this long either side of a sample's expected time, the core is kept awake and warm.
-MOST_SPIN_NS = 1_200_000
-# Then the port is waited on directly, which saves 0.1 ms over the event loop.
-LOOKOUT_NS, MOST_LOOKOUT_SHARE = 3_000_000, 0.25
 POLL_S, RETRY_S = 0.01, 0.25
 
-UNPLUGGED = "The port has gone. Check the USB cable; the link reconnects by itself, disarmed."
-SILENT = "The board has stopped sending. Check its power and its USB cable."
-RESET = "The board has reset. If that recurs, check its power supply and the motor's wiring."
-HOMING_FAILED = (
-    "The board did not finish homing, and may still be driving. Reset it before the motor has "
-    "power again, and check that the cart can run from end to end."
-)
-STUCK = "The board has stopped reading its commands, and holds the motor on. Cut the motor's power."
-NO_ENDS = (
-    "This board reports no end switches and does not home itself, so nothing shows where the track "
-    "ends. Fit switches, report them in State.end_switches and set the dialect's has_switches; or "
-    "give the dialect a `home`, and its Board homes_itself."
-)
-NO_WATCHDOG = " This board keeps its last command: cut the motor's power if the cart is pushing."
+
+class BoardFault(EventKind, topic="link"):
+    HOMING_FAILED = (
+        ERROR,
+        "The board did not finish homing, and may still be driving.",
+        "Reset it before the motor has power again, and check that the cart can run from end to "
+        "end.",
+    )
+    STUCK = (
+        ERROR,
+        "The board has stopped reading its commands, and holds the motor on.",
+        "Cut the motor's power.",
+    )
+    NO_ENDS = (
+        ERROR,
+        "This board reports no end switches and does not home itself, so nothing shows where the "
+        "track ends.",
+        "Fit switches, report them in State.end_switches and set the dialect's has_switches; or "
+        "give the dialect a `home`, and its Board homes_itself.",
+    )
+    NO_WATCHDOG = (
+        ERROR,
+        "{cause} This board keeps its last command:",
+        "cut the motor's power if the cart is pushing.",
+    )
+
+
+def manners_of(dialect: Dialect, baud: int) -> Manners:
+    gap_s = dialect.frame_gap_s * max(1, dialect.baud / baud)
+    stops = dialect.halt(), dialect.brake()
+    return Manners(dialect.period_s, *stops, dialect.has_watchdog, gap_s, dialect.split)
 
 
 class SerialLink:
@@ -50,21 +66,19 @@ class SerialLink:
         self._new_dialect = new_dialect
         self.dialect = new_dialect()
         self.answer = Answer(Board(dialect_name), "")
-        self.wire: Wire | None = None
+        self.line: Line | None = None
         self._period_ns = round(self.dialect.period_s * 1e9)
         self._silent_ns = max(SILENT_PERIODS * self._period_ns, SHORTEST_SILENCE_NS)
-        self._head_start = HeadStart(self._period_ns, MOST_SPIN_NS)
-        self._lookout_ns = min(LOOKOUT_NS, round(MOST_LOOKOUT_SHARE * self._period_ns))
         self._echo = EchoWatch(self.dialect.period_s)
         self._handshake: Handshake | None = None
         self._stream: Stream | None = None
         """None while there is no contact, for the reason in `_outage`."""
-        self._outage = "The link is not open."
+        self._outage: str = LinkFault.CLOSED()
         self._unreported: str | None = None
         self._connections = 0
         self._homing_since_ns: int | None = None
         self._due_ns = 0
-        self._waiter: asyncio.Future[None] | None = None
+        self._alarm = Alarm()
         self._answered_ns = 0
         self._recovery: asyncio.Task[None] | None = None
 
@@ -80,52 +94,39 @@ class SerialLink:
         try:
             await self._connect()
         except BaseException:
-            await self._drop_wire()
+            await self._drop_line()
             raise
 
-    async def read(self, warm_up: Callable[[], None] | None = None) -> Reading | Silence:
-        stream, wire = self._stream, self.wire
-        if stream and wire and not self._has_news():
-            expected_ns = stream.expected_ns
-            await self._wait_until(expected_ns - self._head_start.ns)
-            if warm_up and not self._has_news():
-                warm_up()
-                wire.warm_up()
-            self._head_start.adapt(was_in_time=not self._has_news())
-            if not self._has_news():
-                wire.spin_until(expected_ns + self._head_start.ns)
-            if not self._has_news():
-                wire.look_out_until(expected_ns + self._lookout_ns)
-            if self._has_news() and time.monotonic_ns() < self._due_ns:
-                return self._report()
-        # The sample is late, or the host is: the guardian's word and newer samples may be waiting.
-        await self._wait_until(0 if self._has_news() else self._due_ns)
-        if self.wire:
-            self.wire.receive()
+    async def read(self) -> Reading | Silence:
+        # Even with a sample at hand, the guardian's word and newer samples may be waiting.
+        has_news = self._unreported or (self._stream and self._stream.has_news)
+        await self._alarm.wait_until(0 if has_news else self._due_ns)
+        if self.line:
+            self.line.receive()
         return self._report()
 
     def arm(self) -> None:
-        if self.wire and self._stream:
-            self.wire.outlet.arm(self.dialect.arm())
+        if self.line and self._stream:
+            self.line.outlet.arm(self.dialect.arm())
 
     def drive(self, effort: float) -> None:
         if not math.isfinite(effort):
             self.halt()
         elif effort and not self.can_find_ends:
             self.halt()
-            self._on_fault(NO_ENDS)
-        elif self.wire and self._homing_since_ns is not None:
-            self.wire.outlet.drive(b"")  # A real command could lie in wait until homing ends.
-        elif self.wire:
+            self._on_fault(BoardFault.NO_ENDS())
+        elif self.line and self._homing_since_ns is not None:
+            self.line.outlet.drive(b"")  # A real command could lie in wait until homing ends.
+        elif self.line:
             effort = max(-1.0, min(1.0, effort))
-            self.wire.outlet.drive(self.dialect.drive(effort), moves=effort != 0)
-            self._echo.commanded = effort if self.wire.outlet.is_armed else 0.0
-            self.wire.outlet.give_way()
+            self.line.outlet.drive(self.dialect.drive(effort), moves=effort != 0)
+            self._echo.commanded = effort if self.line.outlet.is_armed else 0.0
+            self.line.outlet.give_way()
 
     def home(self) -> None:
         can_home = self.board.homes_itself and self._homing_since_ns is None
-        if can_home and self.wire and self.wire.outlet.is_armed:
-            self.wire.outlet.drive(self.dialect.home())
+        if can_home and self.line and self.line.outlet.is_armed:
+            self.line.outlet.drive(self.dialect.home())
             self._homing_since_ns, self._echo.commanded = time.monotonic_ns(), 0.0
             # No sample is coming, so do not wait for one: the guardian needs feeding on the beat.
             self._due_ns = self._homing_since_ns + self._period_ns
@@ -133,63 +134,47 @@ class SerialLink:
     def halt(self) -> None:
         self._echo.commanded = 0.0
         is_listening = self._stream and self._homing_since_ns is None
-        if self.wire and (is_listening or self.wire.outlet.is_armed):
-            self.wire.outlet.halt()
+        if self.line and (is_listening or self.line.outlet.is_armed):
+            self.line.outlet.halt()
 
     async def close(self) -> None:
         self.halt()
-        self._stream, self._outage = None, "The link is closed."
+        self._stream, self._outage = None, LinkFault.CLOSED()
         if self._recovery:
             self._recovery.cancel()
             await asyncio.wait([self._recovery])
-        await self._drop_wire()
+        await self._drop_line()
 
     async def round_trip_s(self, timeout_s: float) -> float | None:
         """Halts, and times a ping. None if it goes unanswered."""
         self.halt()
         await asyncio.sleep(2 * self.dialect.frame_gap_s)  # Or its wait behind the halt is timed.
         sent_ns = time.monotonic_ns()
-        if self.wire and self._stream:
-            self.wire.outlet.send(self.dialect.ping())
+        if self.line and self._stream:
+            self.line.outlet.send(self.dialect.ping())
         while self._answered_ns < sent_ns:
             if time.monotonic_ns() - sent_ns > timeout_s * 1e9:
                 return None
             await asyncio.sleep(POLL_S)
         return (self._answered_ns - sent_ns) / 1e9
 
-    def _has_news(self) -> bool:
-        return bool(self._unreported or (self._stream and self._stream.has_news))
-
-    async def _wait_until(self, due_ns: int) -> None:
-        loop = asyncio.get_running_loop()
-        self._waiter = loop.create_future()
-        timer = loop.call_at(due_ns / 1e9, self._wake)
-        try:
-            await self._waiter
-        finally:
-            timer.cancel()
-
-    def _wake(self) -> None:
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
-
     def _report(self) -> Reading | Silence:
-        stream, wire = self._stream, self.wire
+        stream, line = self._stream, self.line
         fault, self._unreported = self._unreported, None
-        if stream is None or wire is None:
+        if stream is None or line is None:
             return self._silence(fault or self._outage)
-        fault = fault or wire.outlet.fault
+        fault = fault or line.outlet.fault
         if self._homing_since_ns is not None:
             if time.monotonic_ns() - self._homing_since_ns > HOMING_TIMEOUT_NS:
-                self._lose_contact(fault := HOMING_FAILED)
-        elif reading := stream.take(wire.outlet.is_armed):
+                self._lose_contact(fault := BoardFault.HOMING_FAILED())
+        elif reading := stream.take(line.outlet.is_armed):
             if not self.dialect.has_watchdog and self._echo.is_stuck(reading.effort):
-                fault = STUCK
+                fault = BoardFault.STUCK()
             if not fault:
                 self._due_ns = reading.arrived_ns + round(LATE_PERIODS * self._period_ns)
                 return reading
         elif (silent_ns := time.monotonic_ns() - stream.arrived_ns) > self._silent_ns:
-            fault = fault or self._with_warning(SILENT)
+            fault = fault or self._with_warning(LinkFault.SILENT())
             if silent_ns > PRESUMED_RESET_NS:
                 self._lose_contact(fault)
         return self._silence(fault)
@@ -203,43 +188,46 @@ class SerialLink:
         if fault is None:
             return Silence(due_ns)
         self.halt()
-        named = fault if fault.startswith("/") else f"{self.port.path}: {fault}"
-        return Silence(due_ns, named)
+        return Silence(due_ns, LinkFault.AT(place=self.port.path, cause=fault))
 
     def _with_warning(self, fault: str) -> str:
-        return fault if self.dialect.has_watchdog else fault + NO_WATCHDOG
+        return fault if self.dialect.has_watchdog else BoardFault.NO_WATCHDOG(cause=fault)
+
+    def _on_bytes(self, data: bytes, now_ns: int) -> None:
+        for event in self.dialect.receive(data):
+            self._on_event(event, now_ns)
 
     def _on_event(self, event: Event, now_ns: int) -> None:
-        stream, wire = self._stream, self.wire
+        stream, line = self._stream, self.line
         if stream and isinstance(event, State) and self._homing_since_ns is None:
             if stream.add(event, now_ns):
-                self._wake()
+                self._alarm.ring()
             else:
-                self._lose_contact(RESET)
-        elif wire and self._handshake:
+                self._lose_contact(LinkFault.RESET())
+        elif line and self._handshake:
             if reply := self._handshake.take(event, now_ns / 1e9):
-                wire.outlet.send(reply)
+                line.outlet.send(reply)
         elif isinstance(event, Answer):
             self._answered_ns = now_ns
         elif isinstance(event, Rebooted):
-            self._lose_contact(RESET)
-        elif stream and wire and self._homing_since_ns is not None:
+            self._lose_contact(LinkFault.RESET())
+        elif stream and line and self._homing_since_ns is not None:
             # States that go on coming show that the order to home expired on its way.
             is_overdue = now_ns - self._homing_since_ns > HOMING_START_NS
             if event == Homed(succeeded=False):
-                self._lose_contact(HOMING_FAILED)
-            elif isinstance(event, Homed) or (is_overdue and not wire.outlet.is_armed):
+                self._lose_contact(BoardFault.HOMING_FAILED())
+            elif isinstance(event, Homed) or (is_overdue and not line.outlet.is_armed):
                 self._homing_since_ns = None
                 stream.resume(now_ns)
-                wire.outlet.send(self.dialect.start())
+                line.outlet.send(self.dialect.start())
 
     def _on_fault(self, fault: str) -> None:
         """However briefly it lasts, one `read` reports it."""
         self._unreported = fault
-        self._wake()
+        self._alarm.ring()
 
     def _on_loss(self) -> None:
-        self._lose_contact(self._with_warning(UNPLUGGED))
+        self._lose_contact(self._with_warning(LinkFault.UNPLUGGED()))
 
     def _lose_contact(self, cause: str) -> None:
         if self._stream:
@@ -250,45 +238,47 @@ class SerialLink:
 
     async def _recover(self, cause: str) -> None:
         """Greets the board on the port that it has, if that is still there, and else reopens."""
-        if self.wire and self.wire.is_lost:
-            await self._drop_wire()
+        if self.line and self.line.is_lost:
+            await self._drop_line()
         while True:
             try:
                 return await self._connect()
             except AdhdpError as error:
                 is_absent = isinstance(error, ContactError) and error.stage is Stage.PORT
-                self._outage = cause if is_absent else f"{cause} On reconnecting: {error}"
-            await self._drop_wire()
+                refused = LinkFault.CANNOT_RECONNECT(cause=cause, error=str(error))
+                self._outage = cause if is_absent else refused
+            await self._drop_line()
             await asyncio.sleep(RETRY_S)
 
     async def _connect(self) -> None:
-        if self.wire is None:
+        if self.line is None:
             handle = await asyncio.to_thread(self.port.open)
             self.dialect = self._new_dialect()
-            self.wire = Wire(handle, self.dialect, self._on_event, self._on_fault, self._on_loss)
-            await self.wire.outlet.open()
-        await self._shake_hands(self.wire)
+            manners = manners_of(self.dialect, self.port.baud)
+            self.line = Line(handle, manners, self._on_bytes, self._on_fault, self._on_loss)
+            await self.line.outlet.open()
+        await self._shake_hands(self.line)
         self._stream = Stream(self.dialect.period_s, self._connections, time.monotonic_ns())
         self._due_ns = self._stream.arrived_ns + round(LATE_PERIODS * self._period_ns)
         self._connections += 1
 
-    async def _shake_hands(self, wire: Wire) -> None:
+    async def _shake_hands(self, line: Line) -> None:
         spoken = f'{self.port.path} at {self.port.baud} baud, dialect "{self.dialect_name}"'
         self._handshake = handshake = Handshake(self.dialect, spoken, time.monotonic())
-        wire.bytes_heard = 0
+        line.bytes_heard = 0
         try:
-            while not wire.is_lost:
+            while not line.is_lost:
                 self.answer = handshake.answer or self.answer
-                if handshake.is_done(time.monotonic(), wire.bytes_heard):
+                if handshake.is_done(time.monotonic(), line.bytes_heard):
                     return
                 if greeting := handshake.greeting(time.monotonic()):
-                    wire.outlet.send(greeting)
+                    line.outlet.send(greeting)
                 await asyncio.sleep(POLL_S)
         finally:
             self._handshake = None
         raise ContactError(Stage.PORT, f"{self.port.path} went away. Check the USB cable.")
 
-    async def _drop_wire(self) -> None:
-        if self.wire:
-            await self.wire.close()
-            self.wire = None
+    async def _drop_line(self) -> None:
+        if self.line:
+            await self.line.close()
+            self.line = None

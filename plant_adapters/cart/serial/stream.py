@@ -19,13 +19,7 @@ class Stream:
         self._is_resuming = False
         self.arrived_ns = now_ns
         """When the board was last heard from."""
-        self._paused_ns = self._arrived_before_ns = now_ns
-
-    @property
-    def expected_ns(self) -> int:
-        """When the next state should come. One that was held up does not put it off."""
-        period_ns = round(self._period_s * 1e9)
-        return min(self.arrived_ns, self._arrived_before_ns + period_ns) + period_ns
+        self._paused_ns = now_ns
 
     @property
     def has_news(self) -> bool:
@@ -40,7 +34,6 @@ class Stream:
         state.board_time_s += self._clock_offset_s
         if newest and state.board_time_s < newest.board_time_s:
             return False
-        self._arrived_before_ns = self.arrived_ns
         self._newest, self.arrived_ns, self._is_resuming = state, now_ns, False
         self._unread += 1
         return True

@@ -13,11 +13,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from plant_adapters.cart.serial.dialect import Dialect
 from plant_adapters.errors import AdhdpError
+from plant_adapters.transport.faults import LinkFault
 from plant_adapters.transport.serial import guardian_process
 from plant_adapters.transport.serial.guardian_process import ARM, DRIVE, HALT, REPORT, SEND
-from plant_adapters.transport.serial.outlet import Outlet
+from plant_adapters.transport.serial.outlet import Manners, Outlet
 from plant_adapters.transport.serial.writer import LAST_STOP_TIMEOUT_S
 
 DEFAULT_PRIORITY = 50
@@ -25,10 +25,6 @@ START_TIMEOUT_S, RESTART_PAUSE_S = 10.0, 0.1
 EXIT_TIMEOUT_S = LAST_STOP_TIMEOUT_S + 1
 SHORTEST_PATIENCE_NS = 100_000_000
 NO_BYTES = bytes(4)
-DIED = (
-    "The guardian process, which stops this board if the controller stalls, has died or hung. "
-    "The motor was told to stop and a new guardian is starting: run `adhdp arm` to go on."
-)
 # Without site-packages it starts in a few milliseconds, but has to be told where it lives.
 PROGRAM = (
     f"import sys; sys.path.append({str(Path(__file__).parents[3])!r}); "
@@ -46,12 +42,10 @@ class Guardian(Outlet):
 
     HAND_OVER_S = 200e-6
 
-    def __init__(
-        self, fd: int, dialect: Dialect, baud: int, on_death: Callable[[str], None]
-    ) -> None:
-        super().__init__(fd, dialect, baud)
+    def __init__(self, fd: int, manners: Manners, on_death: Callable[[str], None]) -> None:
+        super().__init__(fd, manners)
         self._fd, self._on_death = fd, on_death
-        self._lifetime_ns = round(lifetime_s(dialect.period_s) * 1e9)
+        self._lifetime_ns = round(lifetime_s(manners.period_s) * 1e9)
         self._patience_ns = max(self._lifetime_ns, SHORTEST_PATIENCE_NS)
         self._arming = 0
         self._caught_up_ns = 0
@@ -61,7 +55,7 @@ class Guardian(Outlet):
 
     @property
     def fault(self) -> str | None:
-        return None if self._socket else DIED
+        return None if self._socket else LinkFault.GUARDIAN_DIED()
 
     async def open(self) -> None:
         loop = asyncio.get_running_loop()
@@ -161,7 +155,7 @@ class Guardian(Outlet):
         self._catch_up()
         self._hang_up()
         self._restart = asyncio.create_task(self._start_again())
-        self._on_death(DIED)
+        self._on_death(LinkFault.GUARDIAN_DIED())
 
     async def _start_again(self) -> None:
         while self._socket is None:

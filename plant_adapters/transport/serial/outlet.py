@@ -3,9 +3,25 @@
 import asyncio
 import os
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from plant_adapters.cart.serial.dialect import Dialect
+from plant_adapters.transport.faults import LinkFault
 from plant_adapters.transport.serial.writer import LAST_STOP_TIMEOUT_S, Stop, Writer
+
+
+@dataclass(frozen=True)
+class Manners:
+    """How a board must be written to."""
+
+    period_s: float
+    stop: bytes
+    brake: bytes
+    """It replaces `stop` once the motor has run."""
+    has_watchdog: bool
+    gap_s: float
+    """The least time from one write to the next."""
+    split: Callable[[bytes], list[bytes]]
 
 
 class Outlet:
@@ -13,19 +29,16 @@ class Outlet:
 
     HAND_OVER_S = 50e-6
 
-    def __init__(self, fd: int, dialect: Dialect, baud: int) -> None:
-        self._split = dialect.split
-        self._stop = Stop(dialect.halt(), dialect.brake())
-        self._gap_ns = round(dialect.frame_gap_s * max(1, dialect.baud / baud) * 1e9)
+    def __init__(self, fd: int, manners: Manners) -> None:
+        self._split, self._gap_ns = manners.split, round(manners.gap_s * 1e9)
+        self._stop = Stop(manners.stop, manners.brake)
         self._writer = Writer(fd, self._stop, self._gap_ns)
         self._timer: asyncio.TimerHandle | None = None
         self.is_armed = False
 
     @property
     def fault(self) -> str | None:
-        if self._writer.is_blocked:
-            return "The board has stopped reading its commands. Reset it, or plug it in again."
-        return None
+        return LinkFault.BLOCKED() if self._writer.is_blocked else None
 
     async def open(self) -> None:
         """Wait until it can write."""
@@ -46,7 +59,7 @@ class Outlet:
         self._set_timer()
 
     def drive(self, data: bytes, moves: bool = False) -> None:
-        """`moves` says that the next halt has a cart to brake."""
+        """`moves` says that the next halt must brake."""
         if self.is_armed:
             self._writer.command(self._split(data), moves)
             self._set_timer()

@@ -1,6 +1,5 @@
 """Logins, TLS, and keeping secrets."""
 
-import asyncio
 import json
 import subprocess
 
@@ -9,7 +8,7 @@ import pytest
 from controller.cli.main import main
 from controller.config import parse_config
 from plant_adapters.errors import AdhdpError, InputError
-from sim.mqtt.access import Access
+from plant_adapters.transport.mqtt.access import Access
 from tests.mqtt_parts import Adhdp, Mosquitto, controller, program, reserve_port
 from tests.plant_adapters.mqtt.driving import driven, make_plant
 
@@ -59,13 +58,10 @@ def login(keys):
     return {"username": "ana"} | {key: str(keys / name) for key, name in files.items()}
 
 
-def connect(broker, login):
-    async def attempt():
-        async with driven(broker, **login) as run:
-            await run.until_listening()
-            return run.prompt
-
-    return asyncio.run(attempt())
+async def connect(broker, login):
+    async with driven(broker, **login) as run:
+        await run.until_listening()
+        return run.prompt
 
 
 def as_options(login):
@@ -104,11 +100,11 @@ def test_a_wrong_password_ends_each_command_with_the_reason(locked, login, tmp_p
             assert SECRET not in said
 
 
-def test_the_brokers_certificate_is_verified_unless_that_is_turned_off(locked, login):
+async def test_the_brokers_certificate_is_verified_unless_that_is_turned_off(locked, login):
     del login["ca_file"]
     with pytest.raises(AdhdpError, match=r"not trusted.*ca_file"):
-        connect(locked, login)
-    assert "Waiting for states" in connect(locked, login | {"tls_verify": False})
+        await connect(locked, login)
+    assert "Waiting for states" in await connect(locked, login | {"tls_verify": False})
 
 
 @pytest.mark.parametrize(

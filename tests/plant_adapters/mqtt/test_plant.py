@@ -16,14 +16,11 @@ from tests.mqtt_parts import state_message as state
 from tests.plant_adapters.mqtt.driving import ACTION, driven, make_plant
 
 
-def play(broker, scenario, **keys):
-    async def main():
-        async with driven(broker, **keys) as run:
-            await run.until_listening()
-            await scenario(run)
-            return run
-
-    return asyncio.run(main())
+async def play(broker, scenario, **keys):
+    async with driven(broker, **keys) as run:
+        await run.until_listening()
+        await scenario(run)
+        return run
 
 
 def answered(peer, last_seq):
@@ -53,28 +50,28 @@ class TestConformance(PlantConformance):
         return make_plant(broker=self.broker.address)
 
 
-def test_a_state_becomes_a_sample_and_is_answered_before_the_learner_updates(broker, peer):
+async def test_a_state_becomes_a_sample_and_is_answered_before_the_learner_updates(broker, peer):
     async def scenario(run):
         # This blocks the event loop, so an action that was only queued would never arrive.
         run.learner.on_learn = lambda: answered(peer, 1)
         await run.feed(peer, state(7, episode=2), state(0, episode=3), state(1, episode=3))
 
-    [(_, sample)] = play(broker, scenario).learner.pairs
+    [(_, sample)] = (await play(broker, scenario)).learner.pairs
     assert sample.state.tolist() == [1, 0.5, 0.25, -0.25]
     assert (sample.applied.tolist(), sample.cost) == ([0.1, 0.2, 0.3, 0.4], 0.5)
     assert peer.got("action")[-1] == {"episode": 3, "seq": 1, "u": ACTION}
 
 
-def test_gaps_and_time_limits_are_no_training_pairs(broker, peer):
+async def test_gaps_and_time_limits_are_no_training_pairs(broker, peer):
     states = [state(1), state(2), state(5), state(6), state(7, done=True)]
     states += [state(0, 1), state(1, 1), state(2, 2), state(3, 2)]
-    run = play(broker, lambda run: run.feed(peer, *states))
+    run = await play(broker, lambda run: run.feed(peer, *states))
     assert run.learner.steps == [(1, 2), (5, 6), (0, 1), (2, 3)]
     assert (run.progress.trials, run.progress.missed_ticks) == (3, 2)
     assert answered(peer, 3) == [0, 1, 2, 3, 5, 6]
 
 
-def test_unusable_states_are_counted_and_dropped(tmp_path, caplog):
+async def test_unusable_states_are_counted_and_dropped(tmp_path, caplog):
     with Mosquitto(tmp_path, {"max_packet_size": "#"}) as broker, Peer(broker) as peer:
         peer.send("state", state(90), retain=True)
 
@@ -87,7 +84,7 @@ def test_unusable_states_are_counted_and_dropped(tmp_path, caplog):
             peer.send("state", state(1))
             await run.feed(peer, state(4), state(5))
 
-        run = play(broker, scenario)
+        run = await play(broker, scenario)
         assert answered(peer, 5) == [1, 2, 3, 4, 5]
         assert last_status(peer)["dropped"] == {
             **{"malformed": 3, "oversized": 1, "not_finite": 1, "retained": 1, "other_dt": 0},
@@ -97,7 +94,7 @@ def test_unusable_states_are_counted_and_dropped(tmp_path, caplog):
     assert "3 malformed, 1 oversized, 1 not_finite" in caplog.text
 
 
-def test_after_a_stall_the_newest_state_wins(broker, peer):
+async def test_after_a_stall_the_newest_state_wins(broker, peer):
     async def scenario(run):
         await run.feed(peer, state(1))
         for seq in range(2, 30):
@@ -105,12 +102,12 @@ def test_after_a_stall_the_newest_state_wins(broker, peer):
         peer.wait_for("state", lambda message: message["seq"] == 29)
         await run.feed(peer, state(30), state(31))
 
-    run = play(broker, scenario)
+    run = await play(broker, scenario)
     assert not set(answered(peer, 31)) & set(range(2, 28))
     assert all(after == before + 1 for before, after in run.learner.steps)
 
 
-def test_a_slow_lockstep_keeps_its_pairs_and_its_time_and_is_answered_again(broker, peer):
+async def test_a_slow_lockstep_keeps_its_pairs_and_its_time_and_is_answered_again(broker, peer):
     async def scenario(run):
         await run.feed(peer, state(1))
         ticks = run.progress.ticks
@@ -120,29 +117,29 @@ def test_a_slow_lockstep_keeps_its_pairs_and_its_time_and_is_answered_again(brok
         await run.until(lambda: len(peer.got("action")) == 2)
         await run.feed(peer, state(2))
 
-    run = play(broker, scenario)
+    run = await play(broker, scenario)
     assert peer.got("action")[0] == peer.got("action")[1]
     assert run.learner.steps == [(1, 2)]
     assert run.progress.elapsed_s == pytest.approx(0.02)
 
 
-def test_a_long_silence_ends_the_trial_and_counts_as_time(broker, peer):
+async def test_a_long_silence_ends_the_trial_and_counts_as_time(broker, peer):
     async def scenario(run):
         await run.feed(peer, state(1))
         await run.until(lambda: run.loop.supervisor.mode is Mode.RESETTING)
         await run.feed(peer, state(2), state(3))
 
-    run = play(broker, scenario, patience_s=0.5)
+    run = await play(broker, scenario, patience_s=0.5)
     assert (1, 2) not in run.learner.steps
     assert run.progress.elapsed_s >= 0.5
 
 
-def test_a_leap_in_seq_does_not_carry_plant_time_along(broker, peer):
-    run = play(broker, lambda run: run.feed(peer, state(1), state(10**12)))
+async def test_a_leap_in_seq_does_not_carry_plant_time_along(broker, peer):
+    run = await play(broker, lambda run: run.feed(peer, state(1), state(10**12)))
     assert run.progress.elapsed_s == pytest.approx(0.02)
 
 
-def test_stop_ends_the_actions_and_arm_brings_them_back(broker, peer):
+async def test_stop_ends_the_actions_and_arm_brings_them_back(broker, peer):
     async def scenario(run):
         await run.feed(peer, state(1))
         run.loop.stop()
@@ -150,7 +147,7 @@ def test_stop_ends_the_actions_and_arm_brings_them_back(broker, peer):
         run.loop.arm()
         await run.feed(peer, state(4), state(5), state(6))
 
-    play(broker, scenario)
+    await play(broker, scenario)
     assert not {2, 3} & set(answered(peer, 6))
 
 
@@ -180,7 +177,7 @@ async def test_a_lockstep_simulator_that_keeps_asking_is_not_hearing_the_actions
         assert run.progress.plant_problem is None
 
 
-def test_both_ends_outlive_a_broker_that_is_absent_then_killed_then_frozen(tmp_path):
+async def test_both_ends_outlive_a_broker_that_is_absent_then_killed_then_frozen(tmp_path):
     async def main(broker):
         async with driven(broker, keepalive_s=1) as run:
             await run.until(lambda: "connection refused" in run.prompt)
@@ -199,10 +196,10 @@ def test_both_ends_outlive_a_broker_that_is_absent_then_killed_then_frozen(tmp_p
             assert_true_steps(run.learner.pairs)
 
     with Mosquitto(tmp_path, started=False) as broker, simulator(broker):
-        asyncio.run(main(broker))
+        await main(broker)
 
 
-def test_it_joins_a_lockstep_game_late_and_follows_a_restart(broker, peer):
+async def test_it_joins_a_lockstep_game_late_and_follows_a_restart(broker, peer):
     async def main():
         with simulator(broker, "--lockstep", "--episode-s", 0.2) as first:
             peer.wait_for("state")
@@ -214,14 +211,14 @@ def test_it_joins_a_lockstep_game_late_and_follows_a_restart(broker, peer):
                 assert_true_steps(run.learner.pairs)
                 assert all(after.applied.tolist() == ACTION for _, after in run.learner.pairs)
 
-    asyncio.run(main())
+    await main()
 
 
-def test_sending_to_a_frozen_broker_neither_blocks_nor_piles_up(broker):
+async def test_sending_to_a_frozen_broker_neither_blocks_nor_piles_up(broker):
     async def scenario(run):
         broker.process.send_signal(signal.SIGSTOP)
         for _ in range(1000):
             run.loop.plant.broadcast({"padding": "x" * 50_000})
-        assert len(run.loop.plant._link._connection._session._client._out_packet) == 1
+        assert len(run.loop.plant._link._client._paho._out_packet) == 1
 
-    play(broker, scenario, keepalive_s=60)
+    await play(broker, scenario, keepalive_s=60)

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from plant_adapters.transport.serial.guardian import lifetime_s
 from plant_adapters.transport.serial.guardian_process import ARM, DRIVE, HALT, Guard
+from tests.host_stalls import no_excuse
 from tests.plant_adapters.serial import driving
-from tests.plant_adapters.serial.driving import DIALECTS, WEAK, opened
+from tests.plant_adapters.serial.driving import DIALECTS, WEAK, opened, virtual_rig, wait_for_stop
 from tests.virtual_rig import VirtualRig
 
 LIFETIME_NS = 60
@@ -105,42 +106,44 @@ def test_suspending_the_controller_stops_the_motor_and_resuming_does_not_start_i
 ):
     with VirtualRig(tmp_path, dialect) as rig, controller_of(rig, dialect) as controller:
         os.killpg(controller.pid, signal.SIGSTOP)
-        stopped = rig.wait_for(lambda report: not report["driven"])
+        stopped = wait_for_stop(rig)
         controller.send_signal(signal.SIGCONT)
-        assert controller.stdout.readline() == "tripped\n"
-        assert rig.report()["stopped_s"] == stopped["stopped_s"]
+        with no_excuse():
+            assert controller.stdout.readline() == "tripped\n"
+            assert rig.report()["stopped_s"] == stopped["stopped_s"]
 
 
 def test_when_the_controller_is_killed_the_guardian_stops_the_motor_and_leaves(tmp_path):
     with VirtualRig(tmp_path, "sensorsini") as rig, controller_of(rig, "sensorsini") as controller:
         os.killpg(controller.pid, signal.SIGKILL)
-        rig.wait_for(lambda report: not (report["driven"] or report["port_open"]))
+        wait_for_stop(rig)
+        rig.wait_for(lambda report: not report["port_open"])
 
 
-def test_a_guardian_that_dies_or_hangs_is_a_fault_and_is_replaced_disarmed(tmp_path):
-    with VirtualRig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
+async def test_a_guardian_that_dies_or_hangs_is_a_fault_and_is_replaced_disarmed(tmp_path):
+    async with virtual_rig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
         for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP):
-            before = driver.start_motor()
-            guardian = driver.link.wire.outlet.process
+            before = await driver.start_motor()
+            guardian = driver.link.line.outlet.process
             guardian.send_signal(number)
-            driver.fault("guardian", WEAK)
-            rig.wait_for(lambda report: not report["driven"])
-            later = driver.readings(5, WEAK)
+            await driver.fault("guardian", WEAK)
+            wait_for_stop(rig)
+            later = await driver.readings(5, WEAK)
             assert {(each.armed, each.connection) for each in later} == {(False, before.connection)}
             assert guardian.returncode is not None
-        driver.start_motor()
+        await driver.start_motor()
 
 
-def test_the_guardian_ignores_the_terminal_and_stops_the_motor_on_sigterm(tmp_path, monkeypatch):
+async def test_the_guardian_ignores_the_terminal_and_stops_on_sigterm(tmp_path, monkeypatch):
     # Commands outlast the test, so only the signal can stop the motor.
     monkeypatch.setattr("plant_adapters.transport.serial.guardian.lifetime_s", lambda _: 600)
-    with VirtualRig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
-        guardian = driver.link.wire.outlet.process
+    async with virtual_rig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
+        guardian = driver.link.line.outlet.process
         assert os.getsid(guardian.pid) == guardian.pid
         for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTSTP):
             guardian.send_signal(number)
-        driver.start_motor()
-        assert driver.link.wire.outlet.process is guardian
+        await driver.start_motor()
+        assert driver.link.line.outlet.process is guardian
         guardian.terminate()
         assert guardian.wait(30) == 0
-        rig.wait_for(lambda report: not report["driven"])
+        wait_for_stop(rig)

@@ -2,8 +2,7 @@ import struct
 
 from plant_adapters.cart.serial import native
 from tests import golden_frames as golden
-from tests.plant_adapters.serial.driving import opened
-from tests.virtual_rig import VirtualRig
+from tests.plant_adapters.serial.driving import opened, virtual_rig
 
 
 def state(cart, pole):
@@ -34,6 +33,6 @@ def test_they_start_again_when_the_board_does():
     assert missed_counts(*frames) == [(0, 0), (4, 4), (0, 0), (0, 2)]
 
 
-def test_they_reach_a_reading(tmp_path):
-    with VirtualRig(tmp_path) as rig, opened(rig.link) as driver:
-        assert driver.reading().missed_counts == (0, 0)
+async def test_they_reach_a_reading(tmp_path):
+    async with virtual_rig(tmp_path) as rig, opened(rig.link) as driver:
+        assert (await driver.reading()).missed_counts == (0, 0)

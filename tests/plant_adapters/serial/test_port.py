@@ -1,4 +1,3 @@
-import asyncio
 import contextlib
 import os
 import subprocess
@@ -11,8 +10,7 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from plant_adapters.transport.serial import brltty, port
 from plant_adapters.transport.serial.errors import ContactError
-from tests.plant_adapters.serial.driving import link_to, opened
-from tests.virtual_rig import VirtualRig
+from tests.plant_adapters.serial.driving import link_to, opened, virtual_rig
 
 NOBODY, OTHER_GROUP = 65534, 20
 OPEN_AS_A_PLAIN_USER = f"""
@@ -61,24 +59,24 @@ def name_opened(serial_port):
         return os.ttyname(handle.fileno())
 
 
-def test_a_missing_port_lists_those_present_by_their_stable_paths(usb, tmp_path, new_terminal):
+async def test_a_missing_port_lists_those_present_by_stable_paths(usb, tmp_path, new_terminal):
     with pytest.raises(ContactError, match=r"no such port.*No serial ports are present"):
-        asyncio.run(link_to(tmp_path / "none").open())
+        await link_to(tmp_path / "none").open()
     first, second = sorted([new_terminal(), new_terminal()])
     usb.update({first: "A", second: "B"})
     (tmp_path / "usb-Uno-A").symlink_to(first)
     lines = [f"{tmp_path}/usb-Uno-A ({first}, Uno)", f"{second} (Uno)"]
     assert port.describe_ports() == lines
     with pytest.raises(ContactError) as raised:
-        asyncio.run(link_to(tmp_path / "none").open())
+        await link_to(tmp_path / "none").open()
     assert all(line in str(raised.value) for line in lines)
 
 
-def test_a_file_that_is_no_port_is_refused_untouched(tmp_path):
+async def test_a_file_that_is_no_port_is_refused_untouched(tmp_path):
     (path := tmp_path / "notes").write_text("mine")
     for wrong in (path, tmp_path):
         with pytest.raises(ContactError, match="does not work as a serial port"):
-            asyncio.run(link_to(wrong).open())
+            await link_to(wrong).open()
     assert path.read_text() == "mine"
 
 
@@ -115,12 +113,12 @@ def test_no_permission_says_how_to_get_it(new_terminal):
     assert ("sudo usermod -aG" if is_root else "chmod u+rw") in said
 
 
-def test_a_second_controller_is_refused_and_disturbs_nothing(tmp_path):
-    with VirtualRig(tmp_path, faults=["deaf 0.1"]) as rig, opened(rig.link) as first:
-        before = first.reading()
-        fd = first.link.wire._fd
+async def test_a_second_controller_is_refused_and_disturbs_nothing(tmp_path):
+    async with virtual_rig(tmp_path, faults=["deaf 0.1"]) as rig, opened(rig.link) as first:
+        before = await first.reading()
+        fd = first.link.line._fd
         speeds = termios.tcgetattr(fd)
         with pytest.raises(ContactError, match=rf"in use by another program \(pid {os.getpid()}\)"):
-            asyncio.run(link_to(rig.link, "sensorsini").open())
+            await link_to(rig.link, "sensorsini").open()
         assert termios.tcgetattr(fd) == speeds
-        assert first.start_motor().connection == before.connection
+        assert (await first.start_motor()).connection == before.connection

@@ -1,5 +1,6 @@
 """Motion that nobody armed, or that nothing could keep on the track."""
 
+import asyncio
 import os
 import subprocess
 from pathlib import Path
@@ -45,25 +46,25 @@ def rig(tmp_path, monkeypatch):
         assert not rig.report()["ever_driven"]
 
 
-def test_openings_pings_and_idle_ticks_never_drive_the_motor(rig):
+async def test_openings_pings_and_idle_ticks_never_drive_the_motor(rig):
     for _ in range(3):
-        with opened(rig.link, "sensorsini") as driver:
-            driver.run(driver.link.round_trip_s(0.5))
-            driver.do(driver.link.arm)
-            driver.readings(2, effort=0.0)
-            driver.do(driver.link.halt)
-            assert not any(each.effort for each in driver.readings(3, effort=0.5))
+        async with opened(rig.link, "sensorsini") as driver:
+            await driver.link.round_trip_s(0.5)
+            driver.link.arm()
+            await driver.readings(2, effort=0.0)
+            driver.link.halt()
+            assert not any(each.effort for each in await driver.readings(3, effort=0.5))
 
 
 @pytest.mark.parametrize("dialect", ["endless", "homeless"])
-def test_a_board_that_cannot_find_the_ends_fails_check_and_is_never_driven(rig, dialect, capsys):
-    assert main(["check", str(rig.config(dialect=dialect))]) == 1
+async def test_a_board_that_finds_no_ends_fails_check_and_is_never_driven(rig, dialect, capsys):
+    assert await asyncio.to_thread(main, ["check", str(rig.config(dialect=dialect))]) == 1
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "  switches" in line)
     assert line.startswith("FAIL")
     assert "Fit switches" in line
-    with opened(rig.link, dialect) as driver:
-        driver.do(driver.link.arm)
-        driver.fault("Fit switches", effort=0.5)
+    async with opened(rig.link, dialect) as driver:
+        driver.link.arm()
+        await driver.fault("Fit switches", effort=0.5)
 
 
 @pytest.mark.parametrize("command", ["calibrate", "jog", "run --arm --seconds=1"])

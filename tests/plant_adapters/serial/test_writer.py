@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plant_adapters.cart.serial.link import manners_of
 from plant_adapters.cart.serial.sensorsini import SensorsIni
 from plant_adapters.transport.serial.guardian import Guardian
 from plant_adapters.transport.serial.writer import Stop, Writer
@@ -133,7 +134,7 @@ async def test_no_hand_over_between_guardians_and_controllers_bunches_two_writes
                 await asyncio.sleep(0.001)
 
     async def use(death):
-        outlet = Guardian(port.fileno(), dialect, dialect.baud, lambda _: None)
+        outlet = Guardian(port.fileno(), manners_of(dialect, dialect.baud), lambda _: None)
         await outlet.open()
         outlet.send(dialect.greet())
         outlet.halt()

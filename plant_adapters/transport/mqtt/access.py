@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sim.parameters import Parameters
+from plant_adapters.errors import InputError
+from plant_adapters.settings import Settings
 
 PLAIN_PORT, TLS_PORT = 1883, 8883
 ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+))(?::(?P<port>\d{1,5}))?")
@@ -18,10 +19,6 @@ NO_INLINE_PASSWORD = (
     "a password may not be given directly, as it would be stored and shown. Put it in a file "
     "named by password_file, or in an environment variable named by password_env."
 )
-
-
-class AccessError(ValueError):
-    """A password or certificate cannot be loaded."""
 
 
 class TidySocket(ssl.SSLSocket):
@@ -49,12 +46,15 @@ class Endpoint:
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    def client_options(self) -> dict[str, Any]:
+        """As aiomqtt names them, for a simulator's client."""
+        login = {"username": self.username, "password": self.password, "tls_context": self.tls}
+        return {"hostname": self.host, "port": self.port, "keepalive": self.keepalive_s} | login
 
-class Access(Parameters):
+
+class Access(Settings):
     broker: str
     """The broker, as HOST:PORT."""
-    prefix: str = "pursuit"
-    """The topics are PREFIX/state, PREFIX/action and so on."""
     username: str | None = Field(default=None, max_length=1000, examples=["adhdp"])
     """The name to log in with."""
     password_file: str | None = Field(default=None, examples=["/etc/adhdp/mqtt-password"])
@@ -102,13 +102,6 @@ class Access(Parameters):
             raise ValueError("a part of the host name is empty or too long.") from None
         return broker
 
-    @field_validator("prefix")
-    @classmethod
-    def _is_a_topic(cls, prefix: str) -> str:
-        if not (re.fullmatch(r"[^$+#][^+#]{0,199}", prefix) and prefix.isprintable()):
-            raise ValueError('it must be a topic with no wildcards, such as "lab/pursuit".')
-        return prefix
-
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
         if self.password_file and self.password_env:
@@ -122,9 +115,6 @@ class Access(Parameters):
     @property
     def uses_tls(self) -> bool:
         return bool(self.tls or self.ca_file or self.cert_file)
-
-    def topic(self, name: str) -> str:
-        return f"{self.prefix}/{name}"
 
     def endpoint(self) -> Endpoint:
         found = ADDRESS.fullmatch(self.broker)
@@ -150,25 +140,25 @@ class Access(Parameters):
                     secret = file.read(LONGEST_PASSWORD_BYTES + 1).rstrip(b"\r\n")
             except (OSError, ValueError) as error:
                 reason = getattr(error, "strerror", "not a path")
-                raise AccessError(f"{source} cannot be read: {reason}. Check its path.") from None
+                raise InputError(f"{source} cannot be read: {reason}. Check its path.") from None
         else:
             return None
         password = secret.decode(errors="ignore")
         if not 0 < len(secret) <= LONGEST_PASSWORD_BYTES or password.encode() != secret:
-            raise AccessError(f"{source} holds no password. Put one there, as a line of UTF-8.")
+            raise InputError(f"{source} holds no password. Put one there, as a line of UTF-8.")
         return password
 
     def _tls_context(self) -> ssl.SSLContext:
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
         except (OSError, ValueError) as error:
-            raise AccessError(f"ca_file cannot be loaded: {error}. Name a PEM file.") from None
+            raise InputError(f"ca_file cannot be loaded: {error}. Name a PEM file.") from None
         if self.cert_file:
             try:
                 # With no password at all, OpenSSL would prompt for an encrypted key's.
                 context.load_cert_chain(self.cert_file, self.key_file, password="")
             except (OSError, ValueError) as error:
-                raise AccessError(
+                raise InputError(
                     f"cert_file and key_file cannot be loaded: {error}. "
                     "Name a PEM certificate and its unencrypted key."
                 ) from None

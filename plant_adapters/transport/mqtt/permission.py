@@ -9,10 +9,9 @@ import struct
 import time
 
 from paho.mqtt.client import PUBLISH, PUBREC, Client, MQTTv5
-from paho.mqtt.enums import CallbackAPIVersion
 
-from sim.mqtt.access import Endpoint
-from sim.mqtt.session import ANSWER_TIMEOUT_S, NOT_AUTHORISED
+from plant_adapters.transport.mqtt.access import Endpoint
+from plant_adapters.transport.mqtt.client import ANSWER_TIMEOUT_S, NOT_AUTHORISED, new_paho
 
 QOS_2 = 2 << 1
 FIRST_FAILURE = 0x80
@@ -20,10 +19,7 @@ FIRST_FAILURE = 0x80
 
 def may_publish(endpoint: Endpoint, topic: str, payload: bytes) -> bool | None:
     """None if the broker does not say. Other brokers may deliver the payload. This blocks."""
-    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)
-    client.username_pw_set(endpoint.username, endpoint.password)
-    if endpoint.tls:
-        client.tls_set_context(endpoint.tls)
+    client = new_paho(endpoint, protocol=MQTTv5)
     try:
         client.connect(endpoint.host, endpoint.port)
         give_up_s = time.monotonic() + ANSWER_TIMEOUT_S
