@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -37,3 +37,12 @@ def replacing(path: Path, partial: Path) -> Iterator[BinaryIO]:
 def set_aside(damaged: Path) -> Path:
     names = (f"{damaged}.damaged{number or ''}" for number in itertools.count())
     return damaged.rename(next(itertools.filterfalse(os.path.lexists, names)))
+
+
+def write_new(contents: Mapping[Path, bytes]) -> list[Path]:
+    """Returns those that are there and differ, and then writes none: that could mix versions."""
+    new = {path: content for path, content in contents.items() if not path.exists()}
+    changed = [path for path in contents if path not in new and path.read_bytes() != contents[path]]
+    for path in () if changed else new:
+        write_atomically(path, new[path])
+    return changed

@@ -9,7 +9,6 @@ from typing import Protocol
 
 import numpy as np
 
-from controller.app.broadcast import Broadcast
 from controller.app.building import build
 from controller.app.events import RunEvent
 from controller.app.run_options import RunOptions
@@ -19,6 +18,7 @@ from controller.runtime.control_server import Controls, serve_control
 from controller.runtime.loop import ControlLoop
 from controller.runtime.notifier import notifying_systemd
 from controller.runtime.realtime import Usage
+from controller.runtime.records import Listener, Tick
 from controller.runtime.status import Status
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
@@ -183,3 +183,26 @@ def _keep_weights(run: Session) -> Checkpointer:
     spare = config.learner_kind.build(config.learner, record.spec, np.random.default_rng(0))
     run.keeper = WeightsKeeper(loop, store, run.checkpointer, spare)
     return run.checkpointer
+
+
+class Broadcast(Listener):
+    """Hands each tick to a plant that publishes telemetry."""
+
+    def __init__(self, plant: Broadcaster) -> None:
+        self._plant = plant
+
+    def on_tick(self, tick: Tick) -> None:
+        self._plant.broadcast(
+            {
+                "tick": tick.number,
+                "time_s": tick.sample.time_s,
+                "trial": tick.trial,
+                "mode": str(tick.mode),
+                "state": tick.sample.state.tolist(),
+                "commanded": None if tick.commanded is None else tick.commanded.tolist(),
+                "applied": None if tick.applied is None else tick.applied.tolist(),
+                "appraisal": tick.appraisal and tick.appraisal._asdict(),
+                "lateness_us": tick.lateness_us,
+                "compute_us": tick.compute_us,
+            }
+        )

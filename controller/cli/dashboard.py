@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from controller.app.extras import import_with_extra
 from controller.app.operating import the_only_controller
 from controller.app.stopping import stop_watched
 from controller.cli import options
 from controller.lab.dashboard.watch import Watch
-from plant_adapters.errors import InputError
+from plant_adapters.errors import InputError, import_with_extra
 
 DEFAULT_PORT = 8750
+_port = options.number(int, "a port from 0 to 65535", lambda port: 0 <= port < 2**16)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,9 +97,3 @@ def _listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}, port {port}: {error}. Choose another --port (0 takes any "
             "that is free), and a --host that is an address of this machine."
         ) from error
-
-
-def _port(text: str) -> int:
-    if not (text.isdecimal() and int(text) < 2**16):
-        raise argparse.ArgumentTypeError(f"expected a port from 0 to 65535, not {text}")
-    return int(text)

@@ -13,6 +13,7 @@ FORMATS = {
     "telemetry": {".csv": "csv", ".mat": "mat"},
     "policy": {".h": "c", ".json": "json"},
 }
+_time_s = options.number(float, "seconds, as in the column time_s", math.isfinite)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -95,15 +96,6 @@ def _add_policy_arguments(parser: argparse.ArgumentParser) -> None:
         default="adhdp",
         help="how the identifiers in a C header begin (default: adhdp)",
     )
-
-
-def _time_s(text: str) -> float:
-    try:
-        if math.isfinite(value := float(text)):
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"expected seconds, as in the column time_s, not {text}")
 
 
 def _c_name(text: str) -> str:

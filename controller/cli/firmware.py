@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from plant_adapters.errors import InputError
-from plant_adapters.files import write_atomically
+from plant_adapters.files import write_new
 
 # The Arduino IDE wants a sketch named as its folder is, and takes only such names.
 SKETCH_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,62}(?<!\.)", re.ASCII)
@@ -27,12 +27,18 @@ def execute(arguments: argparse.Namespace) -> int:
     if sketch:
         sources[sketch] = sources.pop("sketch.ino")
     try:
-        _write(sources, directory)
+        changed = write_new({directory / name: content for name, content in sources.items()})
     except OSError as error:
         raise InputError(
             f"Cannot write the firmware to {directory}: {error.strerror} ({error.filename}). "
             "Name a folder that you can write to."
         ) from error
+    if changed:
+        raise InputError(
+            f"{directory} already has files that differ from this version's: "
+            f"{', '.join(sorted(path.name for path in changed))}. Nothing was written. "
+            "Move them away, or name another folder."
+        )
 
     wiring = sources["README.md"].decode().partition("## Wiring\n")[2].partition("\n## ")[0]
     print(f"The firmware for an Arduino Uno with a DC motor is in {directory}. Wire it like this:")
@@ -55,16 +61,3 @@ def _sources() -> dict[str, bytes]:
         for file in (files("plant_adapters.cart") / "firmware").iterdir()
         if file.name.endswith((".c", ".h", ".ino", ".ini", ".md", "Makefile"))
     }
-
-
-def _write(sources: dict[str, bytes], directory: Path) -> None:
-    present = {name for name in sources if (directory / name).exists()}
-    # Filling in around them could mix two versions into one firmware.
-    if changed := [name for name in present if (directory / name).read_bytes() != sources[name]]:
-        raise InputError(
-            f"{directory} already has files that differ from this version's: "
-            f"{', '.join(sorted(changed))}. Nothing was written. "
-            "Move them away, or name another folder."
-        )
-    for name in sources.keys() - present:
-        write_atomically(directory / name, sources[name])

@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 from controller.app.building import build_offline
-from controller.app.extras import import_with_extra
-from controller.cli import sources
+from controller.cli import options, sources
 from controller.config import load_config
 from controller.lab.identify import summary
 from controller.lab.identify.csv_log import read_csv
@@ -19,7 +18,7 @@ from controller.lab.identify.units import Column
 from controller.lab.output import output_file
 from controller.storage.segment import SUFFIX
 from controller.storage.telemetry_reader import open_run
-from plant_adapters.errors import InputError
+from plant_adapters.errors import InputError, import_with_extra
 
 COLUMNS = {
     "time": "its time: s, ms, us, ns, a tick rate such as 200/s, or times of day",
@@ -28,6 +27,7 @@ COLUMNS = {
     "angle": "its pole angle, with any zero and sign: rad, deg, turn, or counts such as 4000/turn",
 }
 PLOT_FORMATS = (".png", ".svg", ".pdf")
+_full_scale = options.number(float, "a number above 0", lambda value: 0 < value < math.inf)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -135,9 +135,3 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
 def _original_in(path: Path) -> Original:
     config = load_config(path)
     return original_of(build_offline(config)[0], config.as_table())
-
-
-def _full_scale(text: str) -> float:
-    if not 0 < (value := float(text)) < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a number above 0, not {text}")
-    return value

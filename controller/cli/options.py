@@ -3,6 +3,8 @@
 import argparse
 import math
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from controller.app.operating import Target
@@ -49,19 +51,21 @@ def target(arguments: argparse.Namespace) -> Target:
     return Target(arguments.config, arguments.state_dir)
 
 
-def seconds(text: str) -> float:
-    if not 0 < (value := float(text)) < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text}")
-    return value
+def number(
+    kind: Callable[[str], float], expected: str, is_allowed: Callable[[float], bool]
+) -> Callable[[str], float]:
+    """An option's `type`."""
+
+    def parse(text: str) -> float:
+        with suppress(ValueError):
+            if is_allowed(value := kind(text)):
+                return value
+        raise argparse.ArgumentTypeError(f"expected {expected}, not {text}")
+
+    return parse
 
 
-def count(text: str) -> int:
-    if (value := int(text)) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text}")
-    return value
-
-
-def _seed(text: str) -> int:
-    if not (text.isdecimal() and int(text) < 2**63):
-        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to 2^63 - 1, not {text}")
-    return int(text)
+seconds = number(float, "a number of seconds above 0", lambda value: 0 < value < math.inf)
+count = number(int, "a whole number above 0", lambda value: value > 0)
+whole_number = number(int, "a whole number, 0 or more", lambda value: value >= 0)
+_seed = number(int, "a whole number from 0 to 2^63 - 1", lambda value: 0 <= value < 2**63)

@@ -4,11 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from controller.app.extras import import_with_extra
 from controller.cli import options, sources
 from controller.lab.output import output_file
 from controller.storage.telemetry_reader import StoredRun, list_runs, open_run, run_names
-from plant_adapters.errors import InputError
+from plant_adapters.errors import InputError, import_with_extra
 
 ALL = "all"
 

@@ -19,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fast", action="store_true", help="simulated rigs only: do not wait")
     if parser.get_default("verb") == "jog":
         meaning = f"a share of full power, up to {STRONGEST} (default: 0.2)"
+        effort = options.number(
+            float, f"above 0 and at most {STRONGEST}", lambda v: 0 < v <= STRONGEST
+        )
         add("--effort", type=effort, default=0.2, help=meaning)
 
 
@@ -31,9 +34,3 @@ def execute(arguments: argparse.Namespace) -> int:
     chosen = RunOptions(state_dir, fast=arguments.fast, arm=True, routine=True)
     with terminal_host() as host:
         return 0 if run_precisely(run_routine(config, chosen, host, start)) else 1
-
-
-def effort(text: str) -> float:
-    if not 0 < (value := float(text)) <= STRONGEST:
-        raise argparse.ArgumentTypeError(f"expected above 0 and at most {STRONGEST}, not {text}")
-    return value

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import controller
 from plant_adapters.errors import AdhdpError, InputError
-from plant_adapters.files import write_atomically
+from plant_adapters.files import write_new
 
 SYSTEM_FILES = {
     "adhdp@.service": "systemd/system/adhdp@.service",
@@ -69,12 +69,18 @@ def _install(arguments: argparse.Namespace) -> None:
         for source, target in (USER_FILES if arguments.user else SYSTEM_FILES).items()
     }
     try:
-        _write(contents)
+        changed = write_new(contents)
     except OSError as error:
         raise InputError(
             f"Cannot write {error.filename or root}: {error.strerror}. Run this with sudo, or "
             "with --user for a unit of your own."
         ) from error
+    if changed:
+        raise InputError(
+            f"These differ from this version's, so nothing was written: "
+            f"{', '.join(map(str, changed))}. Move them away first. Changes of your own to a "
+            "unit are best kept apart, with `systemctl edit`."
+        )
     print(*(f"Wrote {path}" for path in contents), sep="\n")
     lead = f"Once these are in {usual_root}" if root != usual_root else "Next"
     steps = USER_STEPS if arguments.user else SYSTEM_STEPS
@@ -102,18 +108,6 @@ def _as_unit_word(command: Path) -> str:
         )
     text = text.replace("%", "%%")
     return f'"{text}"' if " " in text else text
-
-
-def _write(contents: dict[Path, bytes]) -> None:
-    new = {path: content for path, content in contents.items() if not path.exists()}
-    if changed := [p for p in contents if p not in new and p.read_bytes() != contents[p]]:
-        raise InputError(
-            f"These differ from this version's, so nothing was written: "
-            f"{', '.join(map(str, changed))}. Move them away first. Changes of your own to a "
-            "unit are best kept apart, with `systemctl edit`."
-        )
-    for path, content in new.items():
-        write_atomically(path, content)
 
 
 def _hidden_part(command: Path) -> Path | None:

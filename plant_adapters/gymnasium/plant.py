@@ -1,6 +1,5 @@
 """The plant kind `gymnasium`: an environment, stepped in this process. Its reward is not used."""
 
-import importlib
 import math
 import re
 import sys
@@ -13,7 +12,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from plant_adapters.clock import clock_for
-from plant_adapters.errors import InputError, missing_extra
+from plant_adapters.errors import InputError, import_with_extra
 from plant_adapters.events import ERROR, INFO, WARNING, EventKind
 from plant_adapters.networked import OtherPeriodError, is_same_period
 from plant_adapters.protocol import Phase, PlantContext, PlantSpec, Sample, Vector
@@ -81,10 +80,7 @@ class GymnasiumSettings(Settings):
         return None
 
     def make_env(self) -> "Env[Any, Any]":
-        try:
-            make = importlib.import_module("gymnasium").make
-        except ModuleNotFoundError as error:
-            raise missing_extra(error, "gymnasium") from error
+        make = import_with_extra("gymnasium", "gymnasium").make
         try:
             with _printing_to_stderr():
                 # The checker only warns, and what matters here is checked on every step.

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--delays",
         nargs="+",
-        type=bench_options.whole_number,
+        type=options.whole_number,
         default=[0],
         metavar="TICKS",
         help="run each plant with each of these extra delays (default: 0)",

@@ -7,11 +7,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from controller.app.extras import import_with_extra
 from controller.cli import options
 from controller.lab.bench.sweep import Sweep
 from controller.storage.state_dir import user_state_root
-from plant_adapters.errors import AdhdpError, InputError
+from plant_adapters.errors import AdhdpError, InputError, import_with_extra
 
 MOST_SEEDS = 10_000
 
@@ -30,15 +29,9 @@ def seeds_of(arguments: argparse.Namespace) -> range:
 def add_count(
     parser: argparse.ArgumentParser, flag: str, default: int, meaning: str, least: int = 1
 ) -> None:
-    kind = options.count if least else whole_number
+    kind = options.count if least else options.whole_number
     text = f"{meaning} (default: {default})"
     parser.add_argument(flag, type=kind, default=default, metavar="N", help=text)
-
-
-def whole_number(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text}")
-    return int(text)
 
 
 def add_sweep_options(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,5 @@
 """Runs a function over jobs, on every core or on a Dask cluster, and keeps each result."""
 
-import importlib
 import json
 import os
 import signal
@@ -22,7 +21,7 @@ from tqdm import tqdm
 
 from controller.lab.bench import versions
 from controller.lab.bench.result_store import open_store
-from plant_adapters.errors import AdhdpError, InputError, missing_extra
+from plant_adapters.errors import AdhdpError, InputError, import_with_extra
 
 JobT = TypeVar("JobT")
 ResultT = TypeVar("ResultT")
@@ -100,10 +99,7 @@ def _on_cores(calls: Mapping[str, Callable[[], Any]], workers: int) -> Finished:
 
 def _on_cluster(calls: Mapping[str, Callable[[], Any]], address: str) -> Finished:
     """Not through joblib, which would keep the jobs here if the cluster had just one thread."""
-    try:
-        dask = importlib.import_module("distributed")
-    except ModuleNotFoundError as error:
-        raise missing_extra(error, "dask") from error
+    dask = import_with_extra("distributed", "dask")
     try:
         client = dask.Client(address, timeout=CONNECT_TIMEOUT_S)
     except (OSError, ValueError) as error:

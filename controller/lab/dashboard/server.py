@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 
 from aiohttp import web
@@ -19,10 +19,8 @@ from controller.storage.telemetry_reader import NoTelemetryError, run_names
 from plant_adapters.errors import AdhdpError
 
 PAGE = Path(__file__).with_name("page")
-# Found, not imported: only its JavaScript is wanted, and its Python would load IPython.
-if not ((_uplot := find_spec("uplot")) and _uplot.origin):
-    raise ModuleNotFoundError(name="uplot-python")
-CHARTS = Path(_uplot.origin).with_name("static")
+# Not imported: only the copy of uPlot that it carries is wanted.
+CHARTS = Path(str(distribution("youplot").locate_file("youplot/vendor")))
 
 # A browser opens six connections to a host, for all its tabs. Slow queries must not take them
 # all, or a stop would queue behind them.

@@ -25,6 +25,7 @@ _IN_TRIAL = {spelling for mode in TRIAL_MODES for spelling in (str(mode), str(mo
 
 def read_csv(path: Path, columns: Sequence[Column], full_scale: float) -> Log:
     """The first column is the time."""
+    notes: list[str] = []
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             lines = _lines(file)
@@ -33,19 +34,17 @@ def read_csv(path: Path, columns: Sequence[Column], full_scale: float) -> Log:
                 raise InputError("It is not UTF-8 text. Save the log as CSV in UTF-8.")
             layout = find_layout(head, columns)
             fields = [field_of(column, layout) for column in columns]
-            _check_distinct(fields)
+            if len({each.at for each in fields}) < len(fields):
+                raise InputError("Two options name the same column. Leave out what the log lacks.")
             fields += _mode_field(layout, fields)
-            table = read_table(chain(head[layout.first_line :], lines), layout, fields)
+            found = read_table(chain(head[layout.first_line :], lines), layout, fields, notes)
     except OSError as error:
         raise InputError(f"{error.strerror}. Check its path and permissions.") from error
 
-    found = table.columns
     absent = np.full_like(found["time"], math.nan)
-    effort = _effort(found.get("command", absent), full_scale, table.notes)
+    effort = _effort(found.get("command", absent), full_scale, notes)
     position_m, angle_rad = found.get("position", absent), found.get("angle", absent)
-    return Log(
-        found["time"], effort, position_m, angle_rad, found.get("mode", absent) == 1, table.notes
-    )
+    return Log(found["time"], effort, position_m, angle_rad, found.get("mode", absent) == 1, notes)
 
 
 def _lines(file: TextIO) -> Iterator[str]:
@@ -60,18 +59,9 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _check_distinct(fields: list[Field]) -> None:
-    names: dict[int, str] = {}
-    for each in fields:
-        if (other := names.setdefault(each.index, each.name)) != each.name:
-            raise InputError(
-                f"--{other} and --{each.name} name the same column. Leave out what the log lacks."
-            )
-
-
 def _mode_field(layout: Layout, fields: list[Field]) -> list[Field]:
     """In what `adhdp export telemetry` writes, the mode says what the effort means."""
-    commands = [layout.labels(each.index)[0] for each in fields if each.name == "command"]
+    commands = [layout.labels(each.at)[0] for each in fields if each.name == "command"]
     if commands in (["applied_effort"], ["commanded_effort"]):
         if "mode" not in layout.headings:
             raise InputError(

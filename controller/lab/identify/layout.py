@@ -64,12 +64,10 @@ class Layout:
             unit = column.name.rpartition(":")[2]
             raise InputError(f"{option}: {unit!r} is no unit. {unit_advice(column.quantity)}")
         names = ", ".join(map(repr, self.headings[:60]))
-        remedy = (
-            f"The header has {names}. Give one of those, or" if names else "There is no header."
-        )
+        header = f"The header has {names}" if names else "There is no header"
         raise InputError(
-            f"{option}: no such column. {remedy} {'give' if names else 'Give'} the column's "
-            f"number, from 1 to {self.width}."
+            f"{option}: no such column. {header}. Give the column's number, from 1 to "
+            f"{self.width}{', or its name' * bool(names)}."
         )
 
 
@@ -79,8 +77,6 @@ def find_layout(lines: Sequence[str], columns: Sequence[Column]) -> Layout:
     separator = max(SEPARATORS, key=lambda s: sum(_digits(split(line, s)) for line in latest))
     rows = {at: [cell.strip() for cell in split(line, separator)] for at, line in content.items()}
     counts = {at: count for at, row in rows.items() if (count := sum(map(_is_value, row))) >= 2}
-    if not counts and len(content) == 1:
-        raise InputError("It has one line, and no table of numbers. Record or export it again.")
     if not counts:
         raise InputError(
             f"It {'does not start with a table of numbers' if lines else 'is empty'}. Save the "
@@ -92,7 +88,7 @@ def find_layout(lines: Sequence[str], columns: Sequence[Column]) -> Layout:
     sample = [rows[at] for at in data[-SAMPLED_LINES:]]
 
     texts = {at: _labels(line, separator) for at, line in enumerate(lines) if at not in counts}
-    header = _header_at(texts, columns, mode(len(_trimmed(row)) for row in sample), data[0])
+    header = _header_at(texts, columns, usual, data[0])
     if header is None:
         return Layout(separator, data[0], [], [], sample)
     below = (at for at in (header + 1, header + 2) if _is_unit_row(texts.get(at, [])))
@@ -107,7 +103,7 @@ def _header_at(
     """The line that names the most columns, or else the last above the data that may be one."""
 
     def merit(at: int) -> tuple[int, bool, int]:
-        row = _trimmed(texts[at])
+        row = [cell for cell in texts[at] if cell]
         named = sum(bool(_matches(column.name, row)) for column in columns)
         is_like = at < data_at and len(row) >= width and not any(map(_is_value, row))
         return named * (named > 1), is_like and not _is_unit_row(row), -abs(data_at - at)
@@ -139,10 +135,6 @@ def _labels(line: str, separator: str) -> list[str]:
 def _is_unit_row(row: list[str]) -> bool:
     units = {unit for known in UNITS.values() for unit in known}
     return any(cell.strip("()[] ").casefold() in units for cell in row)
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=0)]
 
 
 def _is_value(cell: str) -> bool:

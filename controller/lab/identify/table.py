@@ -3,8 +3,8 @@
 import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,31 +18,12 @@ from plant_adapters.protocol import Vector
 # More than this share of a column is no accident, and leaving it out could skew the fit.
 MOST_UNREADABLE = 0.05
 
-Parser = Callable[[str], float]
 
-
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     name: str
-    index: int
-    parse: Parser
+    at: int
+    parse: Callable[[str], float]
     size: float = 1.0
-
-
-@dataclass
-class _Flaws:
-    count: int = 0
-    first: str = ""
-
-    def add(self, line_number: int, text: str, why: str) -> None:
-        self.first = self.first or f"line {line_number}, {text.strip()[:60]!r} {why}"
-        self.count += 1
-
-
-@dataclass
-class Table:
-    columns: dict[str, Vector] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
 
 
 def field_of(column: Column, layout: Layout) -> Field:
@@ -61,67 +42,60 @@ def field_of(column: Column, layout: Layout) -> Field:
     return Field(column.quantity, index, parse, column.size_given(*layout.labels(index)))
 
 
-def read_table(lines: Iterable[str], layout: Layout, fields: Sequence[Field]) -> Table:
+def read_table(
+    lines: Iterable[str], layout: Layout, fields: Sequence[Field], notes: list[str]
+) -> dict[str, Vector]:
     """`lines` start at the data. The first field is the time, without which a line is no row."""
-    table, values, driven = Table(), array("d"), 0
-    skipped, unreadable = _Flaws(), {each.name: _Flaws() for each in fields}
-    separator, width, (time, *others) = layout.separator, layout.width, fields
-    needed = max(each.index for each in fields) + 1
+    values, driven, skipped, first_skipped = array("d"), 0, 0, ""
+    unreadable: dict[str, list[str]] = {each.name: [] for each in fields}
+    width, needed, (time, *others) = layout.width, max(each.at for each in fields) + 1, fields
     for number, line in enumerate(lines, layout.first_line + 1):
         if driven >= MOST_DRIVEN_ROWS or number > MOST_ROWS:
-            table.notes.append(f"Only the first {number - 1:,} lines were read.")
+            notes.append(f"Only the first {number - 1:,} lines were read.")
             break
-        row = split(line, separator)
+        row = split(line, layout.separator)
+        fits = len(row) >= needed and (len(row) <= width or is_remark("".join(row[width:])))
         try:
-            if len(row) < needed or (len(row) > width and not is_remark("".join(row[width:]))):
-                raise IndexError
-            values.append(time.parse(row[time.index]))
-        except (ValueError, IndexError) as error:
+            values.append(time.parse(row[time.at] if fits else "junk"))
+        except ValueError:
             if not is_remark(line):
-                is_misshapen = isinstance(error, IndexError)
-                why = f"has {len(row)} cells, not {width}" if is_misshapen else "has no valid time"
-                skipped.add(number, line, why)
+                why = "has no valid time" if fits else f"has {len(row)} cells, not {width}"
+                skipped += 1
+                first_skipped = first_skipped or f"line {number}, {line.strip()[:60]!r} {why}"
             continue
         for each in others:
             try:
-                values.append(value := each.parse(row[each.index]))
+                values.append(value := each.parse(row[each.at]))
                 driven += each.name == "command" and abs(value) > 0
             except ValueError:
                 values.append(math.nan)
-                unreadable[each.name].add(number, row[each.index], "is no number")
+                unreadable[each.name].append(f"line {number}, {row[each.at].strip()[:60]!r}")
 
     grid = np.array(values).reshape(-1, len(fields))
     grid[~(abs(grid) < 1e30)] = math.nan
     # The last row may have been cut off in mid-number, which nothing in it would show.
     grid = grid[np.isfinite(grid[:, 0])][:-1]
-    table.columns = {each.name: grid[:, at] * each.size for at, each in enumerate(fields)}
-    table.notes += _account_for(skipped, unreadable, len(grid))
-    table.notes += _account_for_blanks(table.columns, unreadable)
-    return table
-
-
-def _account_for(skipped: _Flaws, unreadable: dict[str, _Flaws], rows: int) -> Iterable[str]:
-    if skipped.count > rows:
+    if skipped > len(grid):
         raise InputError(
-            f"Most lines cannot be read: {skipped.first}. Each row needs a cell for each column, "
+            f"Most lines cannot be read: {first_skipped}. Each row needs a cell for each column, "
             "quoted if it holds the separator, and its time as a number, 14:03:07.125 or ISO 8601."
         )
-    if skipped.count:
-        yield f"Lines left out: {skipped.count:,}. The first, {skipped.first}."
-    for name, flaws in unreadable.items():
-        if flaws.count > max(1, MOST_UNREADABLE * rows):
-            raise InputError(
-                f"{flaws.count:,} cells of the {name} column cannot be read: on {flaws.first}. "
-                f"Check --{name}, and save the column as plain numbers."
-            )
-        if flaws.count:
-            yield f"Cells of the {name} column left out: {flaws.count:,}. On {flaws.first}."
+    if skipped:
+        notes.append(f"Lines left out: {skipped:,}. The first, {first_skipped}.")
+    columns = {each.name: grid[:, at] * each.size for at, each in enumerate(fields)}
+    for name, column in columns.items():
+        notes += _account_for(name, column, unreadable[name])
+    return columns
 
 
-def _account_for_blanks(columns: dict[str, Vector], unreadable: dict[str, _Flaws]) -> Iterable[str]:
-    for name, values in columns.items():
-        missing = int(np.isnan(values).sum())
-        if missing == len(values) > 0:
-            raise InputError(f"The {name} column has no values. Check --{name}, or leave it out.")
-        if (blanks := missing - unreadable[name].count) > 0:
-            yield f"Empty, NA or infinite cells of the {name} column left out: {blanks:,}."
+def _account_for(name: str, column: Vector, unreadable: list[str]) -> Iterable[str]:
+    first = "".join(f" On {place} is no number." for place in unreadable[:1])
+    if len(unreadable) > max(1, MOST_UNREADABLE * len(column)):
+        raise InputError(
+            f"{len(unreadable):,} cells of the {name} column cannot be read.{first} "
+            f"Check --{name}, and save the column as plain numbers."
+        )
+    if (missing := np.isnan(column).sum()) == len(column) > 0:
+        raise InputError(f"The {name} column has no values. Check --{name}, or leave it out.")
+    if missing:
+        yield f"Cells of the {name} column left out: {missing:,}.{first}"

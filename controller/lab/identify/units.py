@@ -62,14 +62,14 @@ class Column:
             return self.size or 1.0
         bracketed = BRACKETED.search(heading)
         ending = "".join(re.split(r"[_/ .]+", heading.casefold())[1:][-1:])
-        stated = unit_cell.strip("()[] ") or (bracketed[1] if bracketed else "")
+        stated = unit_cell.strip("()[]- " if bracketed else "()[] ") or (
+            bracketed[1] if bracketed else ""
+        )
         if not stated and ending not in COUNTS:
             # These two are as likely to be short for "input" and "minimum".
             return 1.0 if ending in ("in", "min") else UNITS[self.quantity].get(ending, 1.0)
         if size := unit_size(self.quantity, stated):
             return size
-        if stated == "-" and (bracketed or ending in UNITS[self.quantity]):
-            return self.size_given(heading, "")
         raise InputError(
             f"The column {heading!r} is in {stated or ending!r}, whose size is not known. "
             + unit_advice(self.quantity)

@@ -223,9 +223,8 @@ def test_bad_usage_names_its_cause(option, cause):
     assert cause in adhdp("dashboard", "--port=0", option, status=2).stderr
 
 
-@pytest.mark.parametrize("module", ["aiohttp", "uplot"])
-def test_a_missing_extra_prints_the_install_line(module):
-    code = f"import sys; sys.modules['{module}'] = None; from controller.cli.main import main; "
+def test_a_missing_extra_prints_the_install_line():
+    code = "import sys; sys.modules['aiohttp'] = None; from controller.cli.main import main; "
     command = [sys.executable, "-c", code + "sys.exit(main(['dashboard', '--port=0']))"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2

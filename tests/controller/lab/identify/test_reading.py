@@ -173,7 +173,7 @@ def test_missing_and_bad_cells_are_left_out_and_reported(tmp_path):
     rows = [["0", "0", "NA", "#DIV/0!"], *ROWS[1:]]
     log = read(tmp_path, text_of(rows))
     assert np.isnan([log.position_m[0], log.angle_rad[0]]).all()
-    bad, missing = log.notes
+    missing, bad = log.notes
     assert "line 2, '#DIV/0!'" in bad
     assert "position column left out: 1." in missing
 
