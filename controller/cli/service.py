@@ -40,7 +40,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
     summary = "write the unit, the udev rule and the service's user, and print the next steps"
     install = actions.add_parser("install", help=summary, description=summary)
-    install.set_defaults(action=_install)
     install.add_argument("--user", action="store_true", help="write a unit that runs as you")
     install.add_argument(
         "--into",
@@ -50,12 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     summary = "tell a physical plant that has no controller to stop; the units run this"
     halt = actions.add_parser("halt", help=summary, description=summary)
-    halt.set_defaults(action=_halt)
     halt.add_argument("config", type=Path, metavar="CONFIG", help="the rig's config")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    arguments.action(arguments)
+    if "config" not in arguments:
+        _install(arguments)
+    # systemd sets this to "killed" or "dumped" unless the run ended itself, leaving the plant safe.
+    elif os.environ.get("EXIT_CODE") != "exited":
+        asyncio.run(_bring_to_rest(arguments.config))
     return 0
 
 
@@ -113,12 +115,6 @@ def _as_unit_word(command: Path) -> str:
 def _hidden_part(command: Path) -> Path | None:
     parts = (command, Path(sys.executable).resolve(), Path(controller.__file__).resolve().parent)
     return next((p for p in parts if any(map(p.is_relative_to, HIDDEN_FROM_SERVICES))), None)
-
-
-def _halt(arguments: argparse.Namespace) -> None:
-    # systemd sets this to "killed" or "dumped" unless the run ended itself, leaving the plant safe.
-    if os.environ.get("EXIT_CODE") != "exited":
-        asyncio.run(_bring_to_rest(arguments.config))
 
 
 async def _bring_to_rest(config_path: Path) -> None:

@@ -9,14 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, START_SPREAD, cartpole_channels
 from plant_adapters.clock import clock_for
 from plant_adapters.linear_model import LinearModel
-from plant_adapters.protocol import (
-    Action,
-    Phase,
-    PlantContext,
-    PlantSpec,
-    Sample,
-    Vector,
-)
+from plant_adapters.protocol import Action, Phase, PlantContext, PlantSpec, Sample, Vector
 from plant_adapters.settings import Settings
 from plant_adapters.simulated.changes import Change, in_order
 from sim.cartpole import CartPole, State

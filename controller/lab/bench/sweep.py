@@ -3,13 +3,14 @@
 import json
 import os
 import signal
+import sqlite3
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,6 @@ from pydantic import TypeAdapter
 from tqdm import tqdm
 
 from controller.lab.bench import versions
-from controller.lab.bench.result_store import open_store
 from plant_adapters.errors import AdhdpError, InputError, import_with_extra
 
 JobT = TypeVar("JobT")
@@ -28,6 +28,7 @@ ResultT = TypeVar("ResultT")
 Finished = Generator[tuple[str, Any], None, None]
 """Keys and results, in the order in which they are finished."""
 
+TABLE = "results_1"  # The number is the format's version.
 WORKER_DIED = "A worker died, perhaps for lack of memory."
 CONNECT_TIMEOUT_S = 10
 SECONDS_BETWEEN_LOGGED_BARS = 10.0
@@ -57,8 +58,11 @@ class Sweep:
         code = (versions.own_code(), versions.installed_packages(), versions.code_of(function))
         version = joblib.hash((sys.version, code, function.__qualname__))
         keys = [version + joblib.hash(job, "sha1") for job in jobs]
-        with open_store(self.folder) as store:
-            texts = {key: text for key in keys if not self.fresh and (text := store.get(key))}
+        with _stored_results(self.folder) as store:
+            lookup = f"SELECT key, json FROM {TABLE} WHERE key = ?"
+            texts = dict(
+                row for key in keys if not self.fresh for row in store.execute(lookup, [key])
+            )
             pairs = zip(keys, jobs, strict=True)
             left = {key: partial(function, job) for key, job in pairs if key not in texts}
             if texts:
@@ -68,7 +72,7 @@ class Sweep:
                     with _bar(title, texts, left) as bar, closing(self._finish(left)) as results:
                         for key, result in results:
                             texts[key] = json.dumps(codec.dump_python(result))
-                            store.put(key, texts[key])
+                            store.execute(f"REPLACE INTO {TABLE} VALUES (?, ?)", (key, texts[key]))
                             bar.update()
             except KeyboardInterrupt:
                 if self.folder:
@@ -80,6 +84,24 @@ class Sweep:
         if self.scheduler:
             return _on_cluster(calls, self.scheduler)
         return _on_cores(calls, self.workers or joblib.cpu_count())
+
+
+@contextmanager
+def _stored_results(folder: Path | None) -> Iterator[sqlite3.Connection]:
+    """Each is stored as it arrives, so a kill loses none."""
+    path = folder / "bench.sqlite" if folder else ":memory:"
+    with suppress(OSError):  # Connecting then fails.
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as store:
+            store.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} (key TEXT PRIMARY KEY, json TEXT)")
+            yield store
+    except sqlite3.Error as error:
+        raise InputError(
+            f"Cannot keep results in {path}: {error}. Give --state-dir another folder, or delete "
+            "the file if it is damaged."
+        ) from error
 
 
 def _on_cores(calls: Mapping[str, Callable[[], Any]], workers: int) -> Finished:

@@ -1,12 +1,13 @@
 """A run's ticks as a file, and the runs that there are to choose from."""
 
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
+from pydantic_core import to_json
 from tqdm import tqdm
 
-from controller.lab.export.telemetry_csv import write_csv
 from controller.lab.output import output_file
 from controller.lab.tables import as_text
 from controller.storage.segment_reader import Row
@@ -92,3 +93,11 @@ def table_of_runs(source: Path) -> str:
             }
         )
     return as_text(rows)
+
+
+def write_csv(file: BinaryIO, columns: Sequence[str], chunks: Iterable[list[Row]]) -> None:
+    """Every cell is a number that reads back exactly, or is empty for null."""
+    file.write(",".join(columns).encode() + b"\n")
+    for rows in chunks:
+        # Rows of numbers in JSON are nearly CSV, and this is far quicker than Python's repr.
+        file.write(to_json(rows)[2:-2].replace(b"],[", b"\n").replace(b"null", b"") + b"\n")

@@ -6,9 +6,10 @@ import numpy as np
 
 from controller.lab.identify.cart_model import DEAD_ZONE, driver_zone
 from controller.lab.identify.findings import Findings
-from controller.lab.identify.sensors import Sensor, sensor_of
+from controller.lab.identify.shooting import Fit
 from sim.rig_parameters import OVERTRAVEL_M, RigParameters
 
+FEWEST_STEPS = 20
 SHORTEST_TRACK_M = 0.2
 FINE_COUNT_M, FINE_COUNTS_PER_TURN = 1e-6, 1e6
 # A rod 0.4 m long, in a ball bearing.
@@ -102,15 +103,17 @@ def _pole(findings: Findings) -> Entries:
 def _sensors(findings: Findings) -> Entries:
     assert findings.cart_fit is not None
     pole_fit = findings.free_pole_fit
-    position = sensor_of(findings.cart_fit)
-    angle = sensor_of(pole_fit) if pole_fit else Sensor(count=None, noise=0.0)
-    count_m = max(position.count or 0, FINE_COUNT_M)
-    counts = min(math.tau / (angle.count or 1e-9), FINE_COUNTS_PER_TURN)
+    count_m, noise_m = count_and_noise(findings.cart_fit)
+    count_rad, noise_rad = count_and_noise(pole_fit) if pole_fit else (None, 0.0)
+    counts = min(math.tau / (count_rad or 1e-9), FINE_COUNTS_PER_TURN)
     return {
-        "cart_count_m": (float(f"{count_m:.3g}"), UNSEEN * (position.count is None)),
-        "angle_counts_per_turn": (round(counts), UNSEEN * (angle.count is None)),
-        "position_noise_m": (round(position.noise, 6), ""),
-        "angle_noise_rad": (round(angle.noise, 5), UNSEEN * (pole_fit is None)),
+        "cart_count_m": (
+            float(f"{max(count_m or 0, FINE_COUNT_M):.3g}"),
+            UNSEEN * (count_m is None),
+        ),
+        "angle_counts_per_turn": (round(counts), UNSEEN * (count_rad is None)),
+        "position_noise_m": (round(noise_m, 6), ""),
+        "angle_noise_rad": (round(noise_rad, 5), UNSEEN * (pole_fit is None)),
     }
 
 
@@ -131,3 +134,27 @@ def _entry(findings: Findings, name: str) -> tuple[float, str]:
     if findings.known(name):
         return round(value, 4), f"+/- {margin:.2g}"
     return round(value, 4), GUESS if value else UNSEEN
+
+
+def count_and_noise(fit: Fit) -> tuple[float | None, float]:
+    """No count if the readings are not rounded. The noise is the deviation beyond the rounding."""
+    count = _count(fit)
+    # Rounding alone looks like noise of count / √12, and a little more by the median's luck.
+    beyond = fit.noise**2 - (count or 0) ** 2 / 12
+    return count, math.sqrt(beyond) if fit.noise > 0.4 * (count or 0) else 0.0
+
+
+def _count(fit: Fit) -> float | None:
+    """Second differences are a few whole counts, even where the motion is fast."""
+    windows = fit.windows
+    steps = abs(np.diff(np.where(windows.valid, windows.measured, math.nan), 2)).ravel()
+    steps = np.sort(steps[np.isfinite(steps)])
+    gaps = np.diff(steps)
+    gaps = gaps[gaps > fit.noise / 8 + 1e-9]
+    if len(steps) < FEWEST_STEPS or not len(gaps):
+        return None
+    count = float(np.quantile(gaps[:5], 0.25, method="lower"))
+    multiples = steps[(steps > count / 2) & (steps < 5.5 * count)] / count
+    if len(multiples) < FEWEST_STEPS or np.mean(abs(multiples - multiples.round()) < 0.2) < 0.9:
+        return None
+    return count * float(multiples.sum() / multiples.round().sum())

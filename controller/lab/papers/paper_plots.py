@@ -26,7 +26,7 @@ def trials_needed(rows: Sequence[Row]) -> Figure:
 def angle(row: Row) -> Figure:
     shown = row["shown"]
     figure, axes = _figure(f"Figure 4: a failed trial, under {_about(row)}")
-    axes.plot(_times(shown), shown["angle_deg"], ".-")
+    axes.plot(range(1, len(shown["target"]) + 1), shown["angle_deg"], ".-")
     axes.set(xlabel="time step", ylabel="angle of the pole (°)")
     return figure
 
@@ -41,7 +41,9 @@ def critic_outputs(row: Row) -> Figure:
         "analytic": ("k:", "equation 19, times 1 − γ"),
     }
     for key, (style, label) in lines.items():
-        axes.plot(_times(shown), shown[key], style, fillstyle="none", label=label)
+        axes.plot(
+            range(1, len(shown["target"]) + 1), shown[key], style, fillstyle="none", label=label
+        )
     axes.set(xlabel="time step", ylabel="critic network output")
     axes.legend(loc="upper left")
     return figure
@@ -59,7 +61,3 @@ def _about(row: Row) -> str:
     return (
         f"{row['training']} learning (seed {row['shown']['seed']}, trial {row['shown']['trial']})"
     )
-
-
-def _times(shown: Row) -> range:
-    return range(1, len(shown["target"]) + 1)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.io import loadmat
 
 from controller.lab.export.names import ascii_names
-from controller.lab.export.telemetry_csv import write_csv
+from controller.lab.export.telemetry import write_csv
 from controller.lab.output import output_file
 from controller.storage.telemetry_reader import open_run, run_names
 from plant_adapters.errors import InputError

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from controller.lab.identify.findings import CART, POLE, identify
-from controller.lab.identify.sensors import sensor_of
+from controller.lab.identify.twin_rig import count_and_noise
 from plant_adapters.errors import InputError
 from tests.rig_logs import plain_rig, random_rig, record, steps, truth
 
@@ -45,10 +45,10 @@ def test_a_stepper_has_a_drive_but_no_top_speed():
 def test_the_sensors_counts_and_noise():
     rig = RIG.changed(angle_noise_rad=0.004)
     findings = identify(record(rig))
-    position, angle = sensor_of(findings.cart_fit), sensor_of(findings.pole_fit)
-    assert (position.count, position.noise) == pytest.approx((rig.cart_count_m, 0))
-    assert angle.count == pytest.approx(math.tau / 4000)
-    assert angle.noise == pytest.approx(0.004, rel=0.15)
+    position, angle = count_and_noise(findings.cart_fit), count_and_noise(findings.pole_fit)
+    assert position == pytest.approx((rig.cart_count_m, 0))
+    assert angle[0] == pytest.approx(math.tau / 4000)
+    assert angle[1] == pytest.approx(0.004, rel=0.15)
 
 
 def changed(**columns):
