@@ -213,9 +213,14 @@ def test_a_trial_of_an_earlier_run_replays_as_recorded(page, server, state_dir):
     tick = first_tick + steps - 7
     ((theta,),) = query(state_dir, f"SELECT state_theta FROM ticks WHERE tick = {tick}")
     markup = "<img src=x><b>jam</b>"
-    alter(state_dir, "INSERT INTO events VALUES (2000, 0, 'error', 'mode', ?, NULL, NULL)", markup)
     alter(
-        state_dir, "INSERT INTO events VALUES (2001, 0, 'info', 'learner', 'An upset.', NULL, NULL)"
+        state_dir,
+        "INSERT INTO events VALUES (2000, 0, 'error', 'mode', ?, 'message', '{}')",
+        markup,
+    )
+    alter(
+        state_dir,
+        "INSERT INTO events VALUES (2001, 0, 'info', 'learner', 'An upset.', 'message', '{}')",
     )
     alter(state_dir, "UPDATE ticks SET q = 1e308, state_x = 9e999 WHERE tick = ?", tick - 1)
     alter(state_dir, "DELETE FROM ticks WHERE tick BETWEEN ? AND ?", tick - 50, tick - 5)
