@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from controller.app.building import at_own_rate, at_rate, build_offline
 from controller.app.operating import Target
-from controller.app.weights import NoCheckpointError, point_to_earlier_weights, restore_weights
+from controller.app.weights import restore_weights
 from controller.config import Config, load_config, parse_config
 from controller.learning.protocol import Learner
 from controller.storage.checkpoint_file import About, Fit
@@ -27,11 +27,7 @@ def load_policy(target: Target, source: str | None, overrides: Sequence[str]) ->
     spec, learner = build_offline(config)
     store = CheckpointStore(target.folder, spec.name, config.learner_name, owned=False)
     fit = Fit.of(config.learner_name, spec)
-    try:
-        path, checkpoint = restore_weights(learner, fit, store, source)
-    except NoCheckpointError as error:
-        pointers = point_to_earlier_weights(store, config.path, fit, learner.snapshot())
-        raise NoCheckpointError(" ".join([str(error), *pointers])) from None
+    path, checkpoint = restore_weights(learner, fit, store, source, config.path)
     return StoredPolicy(config, spec, learner, path, checkpoint.about)
 
 

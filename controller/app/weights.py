@@ -29,6 +29,9 @@ MOST_POINTED_TO = 3
 class NoCheckpointError(InputError):
     """The state directory holds no weights for this plant, rate and learner."""
 
+    def __str__(self) -> str:
+        return " ".join(self.args)  # The rest are events that point to weights elsewhere.
+
 
 class Start(NamedTuple):
     series: Series
@@ -49,13 +52,12 @@ def choose_weights(
         RunEvent.NEW_WEIGHTS.emit()
         return Start(store.new_series())
     try:
-        path, checkpoint = restore_weights(learner, fit, store, options.source)
+        path, checkpoint = restore_weights(learner, fit, store, options.source, config_path)
     except NoCheckpointError as error:
-        pointers = point_to_earlier_weights(store, config_path, fit, learner.snapshot())
         if options.frozen or options.source:
-            raise NoCheckpointError(" ".join([str(error), *pointers])) from None
+            raise
         RunEvent.NEW_WEIGHTS.emit()
-        for pointer in pointers:
+        for pointer in error.args[1:]:
             pointer.emit()
         return Start(store.new_series())
 
@@ -73,7 +75,11 @@ def choose_weights(
 
 
 def restore_weights(
-    learner: Learner, fit: Fit, store: CheckpointStore, source: str | None
+    learner: Learner,
+    fit: Fit,
+    store: CheckpointStore,
+    source: str | None,
+    config_path: Path | None = None,
 ) -> tuple[Path, Checkpoint]:
     """Load a file, a name in the store, or with no source its newest. Says which it was."""
     if source is not None and source != BEST:
@@ -83,36 +89,27 @@ def restore_weights(
         return found
     if source == BEST and store.all_series():
         raise InputError(NO_BEST.format(store.folder))
+    elsewhere = sorted(_earlier_weights(store, config_path, fit, learner.snapshot()), reverse=True)
     raise NoCheckpointError(
         f"There is no checkpoint that fits in {store.folder}. Learn first with `adhdp run`, "
-        "using the same config, --set and --state-dir, or name a file with --from."
+        "using the same config, --set and --state-dir, or name a file with --from.",
+        *(pointer for _, pointer in elsewhere[:MOST_POINTED_TO]),
     )
-
-
-def point_to_earlier_weights(
-    store: CheckpointStore, config_path: Path | None, fit: Fit, blank: Arrays
-) -> list[Event]:
-    """A config's state goes by its path, so moving or renaming it leaves the weights behind."""
-    found = sorted(_earlier_weights(store, config_path, fit, blank), reverse=True)
-    return [
-        RunEvent.WEIGHTS_ELSEWHERE(
-            updates=updates,
-            config=former_config,
-            state_dir=shlex.quote(str(state_dir)),
-            path=shlex.quote(str(path)),
-        )
-        for _, updates, former_config, state_dir, path in found[:MOST_POINTED_TO]
-    ]
 
 
 def _earlier_weights(
     store: CheckpointStore, config_path: Path | None, fit: Fit, blank: Arrays
-) -> Iterator[tuple[str, int, Path, Path, Path]]:
+) -> Iterator[tuple[str, Event]]:
+    """A config's state goes by its path, so moving or renaming it leaves the weights behind."""
     for state_dir, former_config in former_state_dirs(store.state_dir, config_path):
         other = CheckpointStore(state_dir, *store.folder.parts[-2:], owned=False)
         for path in (path for series in other.all_series() for path in series.all_files()):
             with suppress(InputError):
                 if not (checkpoint := read_checkpoint(path)).misfit(fit, blank):
-                    about = checkpoint.about
-                    yield about.saved_at, about.total_updates, former_config, state_dir, path
+                    places = {
+                        "state_dir": shlex.quote(str(state_dir)),
+                        "path": shlex.quote(str(path)),
+                    }
+                    about = {"updates": checkpoint.about.total_updates, "config": former_config}
+                    yield checkpoint.about.saved_at, RunEvent.WEIGHTS_ELSEWHERE(**about, **places)
                     break

@@ -21,14 +21,11 @@ from plant_adapters.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    meaning = "such as paper, sensorsini, serial, pursuit or gymnasium; `list` names them all"
+    meaning = "such as paper, sensorsini, serial, pursuit or gymnasium, or a plug-in's"
     parser.add_argument("preset", nargs="?", default="paper", metavar="PRESET", help=meaning)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    if arguments.preset == "list":
-        print(*dict(presets()), sep="\n")
-        return 0
     if not (plant := find_preset(arguments.preset)):
         names = ", ".join(dict(presets()))
         raise InputError(f"There is no preset {arguments.preset!r}. Choose from: {names}.")

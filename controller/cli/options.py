@@ -33,7 +33,7 @@ def add_set_option(parser: argparse.ArgumentParser, example: str) -> None:
         default=[],
         dest="overrides",
         metavar="KEY=VALUE",
-        help=f"override a config key, such as {example}; repeatable",
+        help=f"override a key, such as {example}; repeatable",
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from controller.cli import sim_pursuit
-from controller.cli.options import add_seed_option
+from controller.cli.options import add_seed_option, add_set_option
 from controller.runtime.realtime import prepare_for_real_time
 from controller.toml_writing import section
 from plant_adapters.errors import InputError
@@ -33,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         epilog=f"While it runs, it takes these lines on stdin: {USAGE}.",
         allow_abbrev=False,
     )
-    rig.set_defaults(run_device=_run_rig)
     rig.add_argument(
         "--preset", choices=PRESETS, default="sensorsini", help="the physics (default: %(default)s)"
     )
@@ -43,14 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rig.add_argument(
         "--link", type=Path, required=True, metavar="PATH", help="where the port should appear"
     )
-    rig.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        dest="changes",
-        metavar="KEY=VALUE",
-        help="change a rig parameter, such as motor_sign=-1; repeatable",
-    )
+    add_set_option(rig, "motor_sign=-1")
     rig.add_argument(
         "--fault",
         action="append",
@@ -66,16 +58,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     summary = "the pursuit game on an MQTT broker"
     pursuit = devices.add_parser("pursuit", help=summary, description=summary, allow_abbrev=False)
-    pursuit.set_defaults(run_device=sim_pursuit.execute)
+    pursuit.set_defaults(execute=sim_pursuit.execute)
     sim_pursuit.add_arguments(pursuit)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    status: int = arguments.run_device(arguments)
-    return status
-
-
-def _run_rig(arguments: argparse.Namespace) -> int:
     console, port = LineConsole(), PtyPort(arguments.link.absolute())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
@@ -94,7 +81,7 @@ def _run_rig(arguments: argparse.Namespace) -> int:
 def _build_rig(arguments: argparse.Namespace, port: PtyPort) -> VirtualRig:
     board_type, seed = BOARDS[arguments.dialect], arguments.seed
     try:
-        parameters = with_changes(PRESETS[arguments.preset], arguments.changes, board_type)
+        parameters = with_changes(PRESETS[arguments.preset], arguments.overrides, board_type)
         virtual = VirtualRig(board_type(Rig(parameters, seed)), port, Cable(seed), arguments.hand)
         port.plug()
         for line in arguments.faults:

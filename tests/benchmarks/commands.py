@@ -154,7 +154,8 @@ def lengthened(source, segments, trial_ticks=10**9):
                 INSERT INTO trials SELECT trial, tick + 1 - {trial_ticks}, {trial_ticks - 1},
                     time_s - {(trial_ticks - 1) * 0.02}, {(trial_ticks - 1) * 0.02}, 'fell'
                     FROM ticks WHERE tick % {trial_ticks} = 0;
-                INSERT INTO events SELECT first_tick + steps, 0, 'info', 'trial', 'It fell.', 'message', '{}'
+                INSERT INTO events
+                SELECT first_tick + steps, 0, 'info', 'trial', 'It fell.', 'message', '{{}}'
                     FROM trials;
                 COMMIT;
             """)

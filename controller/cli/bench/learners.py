@@ -2,11 +2,9 @@
 
 import argparse
 import itertools
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from typing import Any
 
 from controller.cli import options
@@ -14,10 +12,9 @@ from controller.cli.bench import options as bench_options
 from controller.lab.bench.cells import Cell, details_of, make_cell, run_cells, table_of
 from controller.lab.bench.learning_run import Goal
 from controller.lab.bench.run_statistics import for_reading, summarise
-from controller.lab.tables import Row, as_text, without_nan
+from controller.lab.tables import Row, as_text
 from plant_adapters.errors import InputError
 
-FORMAT_VERSION = 1
 DEFAULT_PLANTS = ("paper", "sensorsini")
 DEFAULT_LEARNERS = ("adhdp", "hdp")
 LABELS = ("plant", "delay", "learner")
@@ -72,8 +69,7 @@ def execute(arguments: argparse.Namespace) -> int:
         for label, cell, runs in zip(labels, cells, results, strict=True)
     ]
     if arguments.json:
-        about = {"format": FORMAT_VERSION, "adhdp_version": version("adhdp"), "seeds": list(seeds)}
-        print(json.dumps(without_nan(about | {"goal": asdict(goal), "cells": rows})))
+        bench_options.print_json(seeds, goal=asdict(goal), cells=rows)
     else:
         print(as_text([{key: row[key] for key in LABELS} | dict(for_reading(row)) for row in rows]))
         print(_legend(goal, seeds))

@@ -1,17 +1,21 @@
 """Options that every benchmark shares: seeds, where it runs, and what it writes."""
 
 import argparse
+import json
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from controller.cli import options
 from controller.lab.bench.sweep import Sweep
+from controller.lab.tables import without_nan
 from controller.storage.state_dir import user_state_root
-from plant_adapters.errors import AdhdpError, InputError, import_with_extra
+from plant_adapters.errors import InputError, import_with_extra
 
+FORMAT_VERSION = 1
 MOST_SEEDS = 10_000
 
 
@@ -73,8 +77,10 @@ def prepare_plots(module: str, folder: Path | None) -> ModuleType | None:
 
 
 def save_plot(figure: Any, path: Path) -> None:
-    try:
-        figure.savefig(path)
-    except OSError as error:
-        raise AdhdpError(f"{path}: {error.strerror}. Choose another --output.") from error
+    figure.savefig(path)
     print(f"Wrote {path}.", file=sys.stderr)
+
+
+def print_json(seeds: range, **results: object) -> None:
+    about = {"format": FORMAT_VERSION, "adhdp_version": version("adhdp"), "seeds": list(seeds)}
+    print(json.dumps(without_nan(about | results)))

@@ -1,11 +1,9 @@
 """`adhdp bench paper`: Table II and Figures 4, 5, 7 and 8 of Liu and Zhang."""
 
 import argparse
-import json
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -27,12 +25,11 @@ from controller.lab.papers.paper_traces import (
     summarise_traces,
     trace_a_fall,
 )
-from controller.lab.tables import Row, as_text, without_nan
+from controller.lab.tables import Row, as_text
 from controller.learning.liu_zhang.learner import PaperAdhdp
 from controller.learning.liu_zhang.settings import PaperSettings
 from plant_adapters.errors import InputError
 
-FORMAT_VERSION = 1
 FIXED_KEYS = ("plant.kind", "learner.kind", "learner.critic_training", "learner.actor_training")
 TABLE_TITLE = """\
 Table II: trials needed for one of {goal.trial_ticks:,} ticks, with a batch action network.
@@ -69,9 +66,7 @@ def execute(arguments: argparse.Namespace) -> int:
     table = _table(sweep, seeds, goal, overrides) if arguments.only != "figures" else []
     figures = _figures(sweep, seeds, overrides) if arguments.only != "table" else []
     if arguments.json:
-        about = {"format": FORMAT_VERSION, "adhdp_version": version("adhdp"), "seeds": list(seeds)}
-        results = {"goal": asdict(goal), "table_2": table, "figures": figures}
-        print(json.dumps(without_nan(about | results)))
+        bench_options.print_json(seeds, goal=asdict(goal), table_2=table, figures=figures)
     else:
         print(f"Seeds {seeds[0]} to {seeds[-1]}.")
         if table:

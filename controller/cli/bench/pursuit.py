@@ -1,7 +1,6 @@
 """`adhdp bench pursuit`: the game paper's experiments, as tables and plots."""
 
 import argparse
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
@@ -22,7 +21,7 @@ from controller.lab.papers.pursuit_experiments import (
 )
 from controller.lab.papers.pursuit_scenes import Scene, fly_scenes
 from controller.lab.papers.random_states import Draw
-from controller.lab.tables import Row, as_text, without_nan
+from controller.lab.tables import Row, as_text
 from controller.learning.harmon.rules import RULES
 from sim.pursuit import Game
 
@@ -76,8 +75,7 @@ def execute(arguments: argparse.Namespace) -> int:
     plots = bench_options.prepare_plots("controller.lab.papers.pursuit_plots", arguments.output)
     seeds, sweep = bench_options.seeds_of(arguments), bench_options.sweep_of(arguments)
     plan = Plan(list(dict.fromkeys(arguments.learners)), seeds, arguments.draw, sweep)
-    method = {key: vars(arguments)[key] for key in ("draw", "steps", "short_steps")}
-    results = {"seeds": list(seeds), **method}
+    results = {key: vars(arguments)[key] for key in ("draw", "steps", "short_steps")}
     for finding in _findings(arguments, plan):
         results[finding.name] = finding.rows
         if not arguments.json:
@@ -86,7 +84,7 @@ def execute(arguments: argparse.Namespace) -> int:
             figure = getattr(plots, finding.name)(finding.plotted)
             bench_options.save_plot(figure, arguments.output / f"{finding.name}.png")
     if arguments.json:
-        print(json.dumps(without_nan(results)))
+        bench_options.print_json(seeds, **results)
     return 0
 
 

@@ -58,6 +58,4 @@ def _figure(title: str) -> tuple[Figure, Axes]:
 
 
 def _about(row: Row) -> str:
-    return (
-        f"{row['training']} learning (seed {row['shown']['seed']}, trial {row['shown']['trial']})"
-    )
+    return "{training} learning (seed {shown[seed]}, trial {shown[trial]})".format_map(row)

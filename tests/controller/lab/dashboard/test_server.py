@@ -192,7 +192,8 @@ def test_trials_and_events_that_come_later_are_shown_once(tmp_path):
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("INSERT INTO trials VALUES (2, 50, 0, 1.0, 0.0, 'fault')")
         database.execute(
-            "INSERT INTO events SELECT max(tick), 0, 'error', 'mode', 'x', 'message', '{}' FROM events"
+            "INSERT INTO events "
+            "SELECT max(tick), 0, 'error', 'mode', 'x', 'message', '{}' FROM events"
         )
     after = recording.summary()
     assert [trial["number"] for trial in after["trials"]] == [1, 2]
