@@ -13,6 +13,7 @@ from controller.runtime.background import Background
 from controller.terminal.repeats import Repeats
 from plant_adapters.events import Event, EventKind
 
+STDERR = 2
 QUEUED_WRITES = 1000
 LAST_WRITES_TIMEOUT_S = 1.0
 ERASE_BELOW, ERASE_LINE, NO_WRAP, WRAP = "\x1b[J", "\x1b[K", "\x1b[?7l", "\x1b[?7h"
@@ -23,7 +24,7 @@ class Console(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._fd = sys.stderr.fileno()
+        self._fd = STDERR
         self.is_terminal = os.isatty(self._fd) and os.environ.get("TERM") != "dumb"
         self._background = Background("console", QUEUED_WRITES)
         self._dropped = 0
