@@ -82,14 +82,6 @@ class StructLayout:
     def explain(self, frame: bytes) -> str:
         return f"{frame[:40].hex(' ').upper()}{' ...' * (len(frame) > 40)}: {self._fault(frame)}"
 
-    def looks_misaligned(self, frame: bytes) -> bool:
-        """Floats that are read from the wrong bytes are mostly absurd."""
-        items = self._struct.unpack_from(frame, len(self.start))
-        return any(
-            self._codes[part.item] in _LARGEST_FLOAT and not abs(items[part.item]) < 1e12
-            for part in self._fields
-        )
-
     def _trailer(self, body: bytes) -> bytes:
         if not self._checksum:
             return self._end

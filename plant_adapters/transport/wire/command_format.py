@@ -13,6 +13,7 @@ from plant_adapters.transport.wire.settings import ActionSettings, Message, Wire
 from plant_adapters.transport.wire.text import TextEncoder
 
 COUNTER = "counter"
+EMPTY = "it is empty. Write what the board must be sent."
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,8 @@ class CommandFormat:
         return encoder
 
     def _bytes(self, message: Message) -> _Fixed:
-        data = list(bytes.fromhex(message.hex or ""))
+        if not (data := list(bytes.fromhex(message.hex or ""))):
+            raise ValueError(EMPTY)
         as_struct = message.model_copy(update={"struct": f"<{len(data)}B", "fields": data})
         return _Fixed(StructLayout(as_struct).encode({}))
 
@@ -114,7 +116,7 @@ class CommandFormat:
             message.text,
         ):
             if not message.text:
-                raise ValueError("it is empty. Write what the board must be sent.")
+                raise ValueError(EMPTY)
             # Left open, it would lie unread in the board, and then spoil the next message.
             is_open = not message.text.endswith(("\r", "\n"))
             return (message.text + self._line_ending * is_open).encode()

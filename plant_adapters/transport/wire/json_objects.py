@@ -20,7 +20,7 @@ class JsonDecoder:
 
     def explain(self, record: bytes) -> str:
         try:
-            present = list(islice(_paths(json.loads(record)), 12))
+            present = [key[:40] for key, _ in islice(leaves(json.loads(record)), 12)]
         except (ValueError, RecursionError) as error:
             return f"{quote(record)}: it is not JSON ({error})"
         fields = self._fields(record)
@@ -46,12 +46,12 @@ def _number_at(node: Any, key: str) -> float | None:
         return None
 
 
-def _paths(node: object, prefix: str = "") -> Iterator[str]:
+def leaves(node: object, prefix: str = "") -> Iterator[tuple[str, object]]:
     if isinstance(node, dict | list):
         for key, inner in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _paths(inner, f"{prefix}{key}.")
+            yield from leaves(inner, f"{prefix}{key}.")
     else:
-        yield prefix[:-1][:40]
+        yield prefix[:-1], node
 
 
 class JsonEncoder:

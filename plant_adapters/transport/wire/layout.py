@@ -17,6 +17,11 @@ from plant_adapters.transport.wire.settings import Message
 Values = Mapping[str, float | str]
 """By field, with the key "sign(NAME)" for a sign that is sent apart."""
 
+USUAL_CHECKSUMS = (
+    *("sum8", "xor8", "crc-8/smbus", "crc-8/maxim"),
+    *("crc-16/modbus", "crc-16/xmodem", "crc-16/ccitt-false", "crc-32"),
+)
+
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _SLOT = re.compile(rf"sign\((?P<signed>{_NAME})\)|(?P<name>{_NAME})(?:\*(?P<factor>-?\d*\.?\d+))?")
 _CHECKSUMS = {
@@ -95,8 +100,7 @@ class Checksum:
             raise ValueError(
                 f"no checksum is called {message.checksum!r}. "
                 + (f"Did you mean {close[0]}? " if close else "")
-                + "The usual ones are sum8, xor8, crc-8/smbus, crc-8/maxim, crc-16/modbus, "
-                "crc-16/xmodem, crc-16/ccitt-false and crc-32."
+                + f"The usual ones are: {', '.join(USUAL_CHECKSUMS)}."
             )
         self._algorithm = _CHECKSUMS[name]
         self._skips = message.checksum_skips

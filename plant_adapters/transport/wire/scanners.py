@@ -1,6 +1,6 @@
-"""Find the messages of a state in a serial stream. However it is cut up, they find the same.
+"""Find the messages of a state in a serial stream. Memory stays flat.
 
-A state may come in several parts, which follow one another in order. Memory stays flat.
+A state may come in several parts, which follow one another in order.
 """
 
 import re
@@ -10,6 +10,8 @@ from typing import Protocol
 from plant_adapters.transport.wire.binary import StructLayout
 from plant_adapters.transport.wire.layout import Decoder, quote
 from plant_adapters.transport.wire.settings import LONGEST_RECORD_BYTES
+
+TRIAL_FRAMES = 4
 
 
 class Finder(Protocol):
@@ -31,20 +33,20 @@ class LineScanner:
         self._finder, self._parts, self._banner = finder, parts, banner.strip()
         self._ends = re.compile(rb"[\r\n]" + (b"|(?<=%b)" % re.escape(ending) if ending else b""))
         self._expected = 0
-        self.unfinished = b""
+        self._unfinished = b""
         # The end of a number is a number too, so a line whose start was not heard is no use.
         self._is_cut_short = True
 
     def restart(self) -> None:
         self._expected = 0
-        self._is_cut_short &= bool(self.unfinished)
+        self._is_cut_short &= bool(self._unfinished)
 
     def scan(self, data: bytes) -> None:
-        *lines, rest = self._ends.split(self.unfinished + data)
+        *lines, rest = self._ends.split(self._unfinished + data)
         for line in lines:
             self._take(line)
             self._is_cut_short = False
-        self.unfinished = rest[: LONGEST_RECORD_BYTES + 1]
+        self._unfinished = rest[: LONGEST_RECORD_BYTES + 1]
 
     def _take(self, line: bytes) -> None:
         if len(line) > LONGEST_RECORD_BYTES:
@@ -74,11 +76,13 @@ class FrameScanner:
         self, finder: Finder, parts: Sequence[StructLayout], banner: bytes, is_asked: bool
     ) -> None:
         self._finder, self._parts, self._banner = finder, parts, banner
+        self._state_bytes = sum(part.size for part in parts)
         self._expected = 0
-        self.unfinished = b""
-        # One fixed byte can be data by chance, so it must recur before it is believed.
+        self._unfinished = b""
+        # A lone fixed byte may be data by chance, such as the top byte of a steady float.
         self._is_faintly_marked = not is_asked and parts[0].marker_bits <= 8
         self._is_in_step = False
+        self._whole_pieces = 0
         # An answer with nothing fixed is known only by being the first bytes after the question.
         self._is_unmarked = not parts[0].marker_bits
         self._is_listening = not self._is_unmarked
@@ -88,29 +92,30 @@ class FrameScanner:
         self._expected = 0
         if not self._is_unmarked:
             return
-        count, size = self._answer_bytes + len(self.unfinished), sum(p.size for p in self._parts)
+        count, size = self._answer_bytes + len(self._unfinished), self._state_bytes
         # The rest of an unfinished answer may yet come, and would shift the next one.
         self._is_listening = count % size == 0 or size < count == self._last_answer_bytes
-        self.unfinished, self._answer_bytes, self._last_answer_bytes = b"", 0, count
+        self._unfinished, self._answer_bytes, self._last_answer_bytes = b"", 0, count
         if not self._is_listening:
             self._finder.skip(lambda: f"the answer had {count} bytes, and the struct has {size}")
 
     def scan(self, data: bytes) -> None:
-        data, position = self.unfinished + data, 0
+        if data:
+            self._whole_pieces = 0 if len(data) % self._state_bytes else self._whole_pieces + 1
+        data, position = self._unfinished + data, 0
         while position < len(data):
-            if self._banner and self._banner.startswith(
-                head := data[position : position + len(self._banner)]
-            ):
+            head = data[position : position + len(self._banner)]
+            if self._banner and self._banner.startswith(head):
                 if head != self._banner:
                     break
                 self._finder.found_banner()
-                used = len(head)
+                position += len(head)
             elif used := self._take(data, position):
                 self._answer_bytes += used
+                position += used
             else:
                 break
-            position += used
-        self.unfinished = data[position:]
+        self._unfinished = data[position:]
 
     def _take(self, data: bytes, position: int) -> int:
         """How many bytes are dealt with. None are, while more must be awaited."""
@@ -120,19 +125,12 @@ class FrameScanner:
         frame = data[position : position + part.size]
         if part.start.startswith(frame[: len(part.start)]):
             is_on_trial = self._is_faintly_marked and not self._is_in_step
-            if position + part.size * (1 + is_on_trial) > len(data):
+            needed = (TRIAL_FRAMES + 1) * self._state_bytes if is_on_trial else part.size
+            if position + needed > len(data):
                 return 0
-            fields = part.decode(frame)
-            if fields is None:
+            if (fields := part.decode(frame)) is None:
                 self._finder.skip(lambda: part.explain(frame))
-            elif self._is_faintly_marked and not self._is_credible(data, position, is_on_trial):
-                self._finder.skip(
-                    lambda: (
-                        f"{frame[:40].hex(' ').upper()}: frames of "
-                        f"{part.size} bytes with sound values do not follow one another"
-                    )
-                )
-            else:
+            elif not is_on_trial or self._passes_trial(data, position):
                 self._is_in_step = True
                 self._expected = (index + 1) % len(self._parts)
                 self._is_listening = bool(self._expected) or not self._is_unmarked
@@ -141,9 +139,19 @@ class FrameScanner:
         self._expected, self._is_in_step = 0, False
         return 1
 
-    def _is_credible(self, data: bytes, position: int, is_on_trial: bool) -> bool:
-        part, following = self._parts[self._expected], self._parts[1 % len(self._parts)]
-        end = position + part.size
-        if part.looks_misaligned(data[position:end]):
+    def _passes_trial(self, data: bytes, position: int) -> bool:
+        """The marker must recur here alone, or else the board must keep pausing here."""
+        part, stride = self._parts[0], self._state_bytes
+
+        def recurs(first: int) -> bool:
+            starts = range(first, first + TRIAL_FRAMES * stride, stride)
+            return all(part.decode(data[at : at + part.size]) is not None for at in starts)
+
+        if not recurs(position):
+            self._finder.skip(lambda: f"the frame's marker does not recur every {stride} bytes")
             return False
-        return not is_on_trial or following.decode(data[end : end + following.size]) is not None
+        pauses_here = self._whole_pieces >= TRIAL_FRAMES and (len(data) - position) % stride == 0
+        if not pauses_here and any(map(recurs, range(position + 1, position + stride))):
+            self._finder.skip(lambda: "the frame's one marker byte recurs in its data too")
+            return False
+        return True
