@@ -33,7 +33,7 @@ log = logging.getLogger("adhdp.config")
 
 
 class LoopSettings(Settings):
-    rate_hz: float = Field(50.0, ge=5, le=2000)
+    rate_hz: float = Field(50.0, ge=0.1, le=2000)
     """Ticks a second."""
     priority: int = Field(50, ge=0, le=99)
     """The SCHED_FIFO priority to ask for. 0 runs at normal priority."""

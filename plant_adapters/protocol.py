@@ -76,6 +76,9 @@ class PlantSpec:
     """Set where the plant ends every trial that has lasted this long."""
     positions_only: bool = False
     """No channel is the rate of another, so one sample is not the whole state."""
+    swings_up: bool = False
+    """Trials start with the pole wherever it is. An angle that wraps ends none: its limit only
+    says what counts as upright."""
 
     def __post_init__(self) -> None:
         # These names become folders and telemetry columns.
@@ -209,6 +212,8 @@ class PlantContext:
     """Do not wait for the clock. Only kinds that are `in_process` are asked."""
     state_dir: Path | None = None
     """Where the plant may keep files of its own. None when nothing is to be stored."""
+    swings_up: bool = False
+    """A learner will stand the pole up. A plant that allows this says so in its spec."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Builds a plant and a learner from a config, at the plant's own rate where it has one."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def build(
 
 def try_building(config: Config) -> None:
     """Raises what a run on this in-process plant would raise at its start."""
-    asyncio.run(build(config, np.random.default_rng(0), fast=True)[0].close())
+    _close(build(config, np.random.default_rng(0), fast=True)[0])
 
 
 def build_offline(config: Config) -> tuple[PlantSpec, Learner]:
@@ -64,7 +65,7 @@ def at_own_rate(config: Config) -> Config:
         return config
     context = PlantContext(config.period_s, np.random.default_rng(0), fast=True)
     try:
-        asyncio.run(config.plant_kind.build(config.plant, context).close())
+        _close(config.plant_kind.build(config.plant, context))
     except OtherPeriodError as error:
         return at_rate(config, 1 / error.period_s)
     return config
@@ -80,3 +81,9 @@ def at_rate(config: Config, rate_hz: float) -> Config:
             f"cannot follow: {reason}. Change the plant's time step."
         ) from error
     return replace(config, common=config.common.model_copy(update={"loop": loop}))
+
+
+def _close(plant: Plant) -> None:
+    """On a thread of its own, as this one may be running an event loop, such as a notebook's."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, plant.close()).result()

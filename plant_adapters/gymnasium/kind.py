@@ -9,6 +9,8 @@ from plant_adapters.protocol import PlantKind, PlantSpec
 
 def export(settings: GymnasiumSettings, spec: PlantSpec, state_dir: Path | None) -> ExportNotes:
     goal = f", less the goal ({', '.join(map(str, settings.goal))})" if settings.goal else ""
+    if angles := [channel.name for channel in spec.channels if channel.wraps]:
+        goal += f", with {' and '.join(angles)} as an angle within pi of zero"
     span = " to ".join(map(str, settings.action_range or ())) or "its range"
     meaning = (
         f"A sample is the observation{goal}. For a Box, actions from -1 to 1 span {span}. "

@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from contextlib import AbstractContextManager, redirect_stdout
 from numbers import Real
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -50,6 +50,14 @@ class GymnasiumSettings(Settings):
     tolerance: list[Annotated[float, Field(gt=0)]] | None = Field(None, examples=[[1, 0.1, 1, 2]])
     """The RMS distance from the goal, over a second, within which each channel counts as
     balanced. Unset: half its scale, or a quarter where that is the space's bound."""
+    limit: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """How far from its goal a channel may go before the trial is a fall, such as { x = 0.27 }."""
+    angles: list[str] = Field(default_factory=list)
+    """Channels that are angles in radians, and wrap. cos_NAME and sin_NAME become one, NAME."""
+    positions_only: bool = False
+    """No channel is a velocity, so the learner must estimate the rates."""
+    reset: Literal["instant", "learned"] = "instant"
+    """A trial starts where the environment's reset leaves it, or after a learned swing-up."""
     action_range: list[float] | None = Field(None, examples=[[-1, 1]])
     """What full effort each way sends to a Box. Unset: its bounds, or ±1 if it has none."""
     delay_ticks: int = Field(0, ge=0, le=100)
@@ -94,7 +102,7 @@ class GymnasiumSettings(Settings):
 
 
 class GymnasiumPlant:
-    """`terminated` is a fall, and `truncated` is not. A reset takes one tick.
+    """`terminated` or a limit is a fall, and `truncated` is not. A reset takes one tick.
 
     The environment waits for a late tick, so none is ever missed.
     """
@@ -102,7 +110,7 @@ class GymnasiumPlant:
     def __init__(self, settings: GymnasiumSettings, context: PlantContext) -> None:
         self._env = env = settings.make_env()
         try:
-            self._describe_env(settings, context.period_s)
+            self._describe_env(settings, context)
         except InputError:
             _close(env)
             raise
@@ -151,13 +159,13 @@ class GymnasiumPlant:
         self.safe_stop()
         _close(self._env)
 
-    def _describe_env(self, settings: GymnasiumSettings, period_s: float) -> None:
+    def _describe_env(self, settings: GymnasiumSettings, context: PlantContext) -> None:
         # Not at the top, so that a config can be read and printed without the extra.
-        from plant_adapters.gymnasium.spaces import Sensors, actuator
+        from plant_adapters.gymnasium.sensors import Sensors
+        from plant_adapters.gymnasium.spaces import actuator
 
-        self._sensors = Sensors(
-            self._env, settings.channels, settings.scale, settings.goal, settings.tolerance
-        )
+        self._sensors = Sensors(self._env, settings)
+        period_s = context.period_s
         self._actuator = actuator(self._env, settings.action_range)
         own_period_s = settings.period_s_of(self._env) or period_s
         if not is_same_period(own_period_s, period_s):
@@ -168,7 +176,14 @@ class GymnasiumPlant:
             *(name, period_s, self._sensors.channels, self._actuator.actions),
             history_s=HISTORY_S,
             time_limit_s=most_steps * period_s if most_steps else None,
+            positions_only=settings.positions_only,
+            swings_up=context.swings_up,
         )
+        self._limits = [
+            (at, channel.limit)
+            for at, channel in enumerate(self.spec.channels)
+            if channel.limit and not (channel.wraps and context.swings_up)
+        ]
 
     def _reset(self) -> Phase:
         self._reset_wanted = False
@@ -183,7 +198,7 @@ class GymnasiumPlant:
         action = self._actuator.encode(self._on_the_way.popleft())
         observation, _, terminated, truncated, _ = self._env.step(action)
         self._state = self._sensors.read(observation)
-        if terminated:
+        if terminated or any(abs(self._state[at]) >= limit for at, limit in self._limits):
             return Phase.FELL
         if truncated and not self._has_been_truncated:
             self._has_been_truncated = True

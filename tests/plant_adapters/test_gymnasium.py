@@ -1,4 +1,3 @@
-import asyncio
 import json
 import sys
 from pathlib import Path
@@ -18,23 +17,23 @@ from tests.command import adhdp, run_fast
 from tests.plant_adapters import toy_envs
 
 TOY = "tests.plant_adapters.toy_envs:Toy-v0"
+ADRIFT = "tests.plant_adapters.toy_envs:Adrift-v0"
 
 
-def plant_of(env_id=TOY, seed=0, **keys):
+def plant_of(env_id=TOY, seed=0, swings_up=False, **keys):
     config = at_own_rate(parse_config({"plant": {"kind": "gymnasium", "id": env_id, **keys}}))
-    context = PlantContext(1 / config.common.loop.rate_hz, np.random.default_rng(seed), fast=True)
+    context = PlantContext(
+        1 / config.common.loop.rate_hz, np.random.default_rng(seed), True, None, swings_up
+    )
     return config.plant_kind.build(config.plant, context)
 
 
-def play(plant, commands):
-    async def samples():
-        taken = [await plant.next_sample()]
-        for command in commands:
-            plant.drive(np.full(len(plant.spec.actions), float(command)))
-            taken.append(await plant.next_sample())
-        return taken
-
-    return asyncio.run(samples())
+async def play(plant, commands):
+    taken = [await plant.next_sample()]
+    for command in commands:
+        plant.drive(np.full(len(plant.spec.actions), float(command)))
+        taken.append(await plant.next_sample())
+    return taken
 
 
 class TestEnvironments(PlantConformance):
@@ -67,8 +66,8 @@ class TestEnvironments(PlantConformance):
         ("from-5", {}, 5, 6),
     ],
 )
-def test_full_effort_each_way_spans_the_action_space(space, keys, lowest, highest):
-    samples = play(plant_of(kwargs={"takes": space}, **keys), [-1, 1])
+async def test_full_effort_each_way_spans_the_action_space(space, keys, lowest, highest):
+    samples = await play(plant_of(kwargs={"takes": space}, **keys), [-1, 1])
     assert [sample.fault for sample in samples] == [None] * 3
     np.testing.assert_allclose(toy_envs.received, [lowest, highest], atol=1e-6)
 
@@ -83,15 +82,17 @@ def test_full_effort_each_way_spans_the_action_space(space, keys, lowest, highes
         ("unit", {"scale": [3, 4]}, [3, 4]),
     ],
 )
-def test_scales_come_from_the_config_then_the_bounds_then_the_name(space, keys, scales):
+async def test_scales_come_from_the_config_then_the_bounds_then_the_name(space, keys, scales):
     plant = plant_of(kwargs={"sees": space}, **keys)
     assert plant.spec.scales == pytest.approx(scales)
-    assert play(plant, [])[0].state == pytest.approx(0.25 - np.array(keys.get("goal", [0, 0])))
+    assert (await play(plant, []))[0].state == pytest.approx(
+        0.25 - np.array(keys.get("goal", [0, 0]))
+    )
 
 
-def test_a_delay_holds_actions_back_and_the_spec_hides_it():
+async def test_a_delay_holds_actions_back_and_the_spec_hides_it():
     plant = plant_of(delay_ticks=2)
-    samples = play(plant, [0.5, -0.25, 1, 1])
+    samples = await play(plant, [0.5, -0.25, 1, 1])
     assert [action[0] for action in toy_envs.received] == [0, 0, 0.5, -0.25]
     assert [sample.applied[0] for sample in samples] == [0, 0.5, -0.25, 1, 1]
     assert plant.spec == plant_of().spec
@@ -100,8 +101,8 @@ def test_a_delay_holds_actions_back_and_the_spec_hides_it():
 @pytest.mark.parametrize(
     ("event", "phase"), [("falls", Phase.FELL), ("ends", Phase.ENDED), ("both", Phase.FELL)]
 )
-def test_only_termination_is_a_fall(event, phase):
-    samples = play(plant_of(kwargs={"third_step": event}), [0] * 4)
+async def test_only_termination_is_a_fall(event, phase):
+    samples = await play(plant_of(kwargs={"third_step": event}), [0] * 4)
     assert [sample.phase for sample in samples[2:]] == [Phase.RUNNING, phase, Phase.RESETTING]
 
 
@@ -113,8 +114,8 @@ def test_only_termination_is_a_fall(event, phase):
         *((event, "not 2 finite numbers") for event in ("nan", "inf", "short")),
     ],
 )
-def test_a_broken_environment_is_a_fault_that_arming_can_clear(event, cause):
-    samples = play(plant_of(kwargs={"third_step": event}), [0] * 4)
+async def test_a_broken_environment_is_a_fault_that_arming_can_clear(event, cause):
+    samples = await play(plant_of(kwargs={"third_step": event}), [0] * 4)
     (fault,) = [sample.fault for sample in samples if sample.fault]
     assert cause in fault
     assert samples[-1].fault is None
@@ -129,7 +130,7 @@ def test_a_broken_environment_is_a_fault_that_arming_can_clear(event, cause):
         ({"env_id": "CartPoel-v1"}, "Did you mean"),
         ({"env_id": "no_such_module:Env-v0"}, "PYTHONPATH"),
         ({"kwargs": {"colour": 1}}, "colour"),
-        ({"kwargs": {"dt": 1.0}}, "cannot follow"),
+        ({"kwargs": {"dt": 11.0}}, "cannot follow"),
         ({"scale": [1.0]}, "plant.scale has 1 entries"),
         ({"channels": []}, "plant.channels has 0 entries"),
         ({"channels": ["x", "x"]}, "distinct"),
@@ -147,8 +148,8 @@ def test_the_rate_is_the_environments_own_unless_that_is_turned_off():
     assert plant_of(kwargs={"dt": 1.0}, use_env_dt=False).spec.period_s == 0.02
 
 
-def test_the_seed_decides_the_starts():
-    first, again, other = (play(plant_of("CartPole-v1", s), [])[0].state for s in (1, 1, 2))
+async def test_the_seed_decides_the_starts():
+    first, again, other = [(await play(plant_of("CartPole-v1", s), []))[0].state for s in (1, 1, 2)]
     assert first.tolist() == again.tolist() != other.tolist()
 
 
@@ -214,3 +215,33 @@ def test_a_run_far_from_its_goal_is_not_balanced(tmp_path, monkeypatch):
     summary, log = run_fast(tmp_path, *options, "--until-balanced=2", "--seconds=5", status=1)
     assert (summary["balanced"], summary["falls"], summary["ticks"]) == (False, 0, 250)
     assert "obs_0 is +3 from its goal" in log
+
+
+async def test_a_limit_is_a_fall_but_an_angles_is_none_while_it_is_swung_up():
+    keys = {"channels": ["x", "arm"], "angles": ["arm"], "positions_only": True, "goal": [0, 7]}
+    for limit, swings_up, phase in [
+        ({"arm": 0.8}, False, Phase.RUNNING),
+        ({"arm": 0.7}, False, Phase.FELL),
+        ({"arm": 0.7, "x": 0.6}, True, Phase.RUNNING),
+        ({"x": 0.5}, True, Phase.FELL),
+    ]:
+        plant = plant_of(ADRIFT, 0, swings_up, kwargs={"away": 0.5}, limit=limit, **keys)
+        _, sample = await play(plant, [0])
+        assert (sample.phase, sample.state[1]) == (phase, pytest.approx(2 * np.pi - 7))
+    assert plant.spec.positions_only
+    assert [(c.limit, c.wraps) for c in plant.spec.channels] == [(0.5, False), (None, True)]
+
+
+async def test_a_cosine_and_a_sine_become_one_angle():
+    plant = plant_of("Pendulum-v1")
+    *_, sample = await play(plant, [1, 1])
+    theta, theta_dot = plant._env.unwrapped.state
+    assert [channel.name for channel in plant.spec.channels] == ["theta", "theta_dot"]
+    assert sample.state == pytest.approx([np.angle(np.exp(1j * theta)), theta_dot], abs=1e-5)
+    assert len(plant_of("Pendulum-v1", goal=[1, 0, 0]).spec.channels) == 3
+
+
+@pytest.mark.parametrize("keys", [{"angles": ["phi"]}, {"limit": {"phi": 1}}])
+def test_a_key_that_names_no_channel_is_refused(keys):
+    with pytest.raises(InputError, match=r"no channel 'phi'\. They are obs_0, obs_1"):
+        plant_of(**keys)
