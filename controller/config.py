@@ -75,14 +75,20 @@ class Config:
         }
 
 
-def load_config(path: Path | None, overrides: Sequence[str] = ()) -> Config:
-    return replace(parse_config(_read(path) if path else {}, overrides), path=path)
+def load_config(
+    path: Path | None, overrides: Sequence[str] = (), plant_kind: PlantKind[Any] | None = None
+) -> Config:
+    """`plant_kind` is one that is not installed. It stands for whatever plant.kind names."""
+    return replace(parse_config(_read(path) if path else {}, overrides, plant_kind), path=path)
 
 
-def parse_config(table: Table, overrides: Sequence[str] = ()) -> Config:
+def parse_config(
+    table: Table, overrides: Sequence[str] = (), own_kind: PlantKind[Any] | None = None
+) -> Config:
     for override in overrides:
         table = _override(table, override)
     plant_name, plant_kind, plant_keys = _choose(table, "plant")
+    plant_kind = own_kind or plant_kind
     learner_name, learner_kind, learner_keys = _choose(table, "learner")
     common_keys = {key: value for key, value in table.items() if key not in DEFAULT_KINDS}
     models: Models = {
@@ -123,7 +129,8 @@ def presets() -> Iterator[tuple[str, Table]]:
     """Each name, and its [plant] table. A kind is loaded only once the search has reached it."""
     for kind in sorted(installed_kinds("plant"), key=lambda name: name != DEFAULT_KINDS["plant"]):
         with suppress(InputError):  # A broken plug-in must not hide the others.
-            for name, keys in (load_kind("plant", kind).presets or {kind: {}}).items():
+            own = load_kind("plant", kind).presets
+            for name, keys in ({kind: {}} if own is None else own).items():
                 yield name, {"kind": kind, **keys}
 
 

@@ -13,6 +13,10 @@ def key_line(key: str, value: Any, remark: str | None = None) -> str:
     return line.as_string()[1:-1] + (f"  # {remark}" if remark else "")
 
 
+def value_text(value: Any) -> str:
+    return key_line("key", value).partition(" = ")[2]
+
+
 def section(name: str, keys: Mapping[str, Any], remarks: Mapping[str, str] = {}) -> str:
     lines = (key_line(k, value, remarks.get(k)) for k, value in keys.items() if value is not None)
     return "\n".join([f"[{name}]", *lines, ""])

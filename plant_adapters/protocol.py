@@ -4,7 +4,7 @@ import enum
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, runtime_checkable
 
@@ -224,8 +224,8 @@ class PlantKind(Generic[SettingsT]):
     build: Callable[[SettingsT, PlantContext], Plant]
     in_process: bool = False
     """It is simulated in this process, so it can run faster than the clock."""
-    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Keys of [plant], by the name that `init` and `bench` take. With none, the kind's name."""
+    presets: Mapping[str, Mapping[str, Any]] | None = None
+    """Keys of [plant], by the name that `init` and `bench` take. Unset, the kind's own name."""
     init_notes: Callable[[], Sequence[str]] = list
     """Comments for the top of the config that `init` prints."""
     checks: Checks[SettingsT] | None = None

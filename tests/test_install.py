@@ -20,7 +20,7 @@ def test_the_wheel_holds_every_source_file(tmp_path):
         shipped = set(wheel.namelist())
     sources = {
         str(path.relative_to(ROOT))
-        for package in ("controller", "plant_adapters", "sim")
+        for package in ("adhdp", "controller", "plant_adapters", "sim")
         for path in (ROOT / package).rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     }

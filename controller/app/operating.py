@@ -26,6 +26,17 @@ class Target(NamedTuple):
         return self.state_dir or default_state_dir(self.config)
 
 
+def is_config(path: Path) -> bool:
+    return path.suffix == ".toml" and not path.is_dir()
+
+
+def source_of(given: Path | None) -> Path:
+    """A config stands for its state directory."""
+    if given is None or is_config(given):
+        return default_state_dir(given)
+    return given
+
+
 def candidates(target: Target) -> list[Path]:
     """The state directory given, those of the config given, or else all that may be in use."""
     given = target.folder

@@ -21,8 +21,6 @@ from plant_adapters.protocol import Commissionable
 
 async def run(config: Config, chosen: RunOptions, host: Host) -> tuple[Status, bool]:
     """The summary, and whether the run did all that was asked of it."""
-    if chosen.frozen and chosen.fresh:
-        raise InputError("--frozen runs stored weights and --fresh makes new ones. Choose one.")
     if not plant_sets_rate(config):
         return await _run_at_one_rate(config, chosen, host)
     # Until the plant is heard from, assume the rate at which the stored weights load.

@@ -1,7 +1,7 @@
 """Puts a run together (loop, weights and storage) and takes it apart in order."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -29,12 +29,16 @@ from controller.storage.state_dir import own
 from controller.storage.stop_notes import has_note, remove_spent_notes
 from controller.storage.telemetry import RunRecord, Telemetry
 from controller.storage.telemetry_writer import Losses
+from plant_adapters import python_object
 from plant_adapters.events import listening
 from plant_adapters.networked import Broadcaster
 
 
 class Host(Protocol):
     """The program around a session, which owns the process: the command, or the Python API."""
+
+    may_notify_systemd: bool
+    """False where the service, if there is one, is another program."""
 
     def attach(self, session: "Session") -> None:
         """The session exists, and `interrupt` may be called from now on."""
@@ -110,7 +114,10 @@ class Session:
             return self.is_interrupted or until()
 
         async with serve_control(controls, state_dir):
-            with registered(state_dir), notifying_systemd(loop) as is_service:
+            notifying = (
+                notifying_systemd(loop) if self.host.may_notify_systemd else nullcontext(False)
+            )
+            with registered(state_dir), notifying as is_service:
                 # A service outlasts a board that is switched off, as restarts would fill the log.
                 await loop.run(is_over, wait_for_plant=is_service and not self.options.routine)
 
@@ -157,6 +164,8 @@ def _keep_weights(run: Session) -> Checkpointer:
     """Chooses the weights to start from, and sets up their storing."""
     config, loop, record = run.config, run.loop, run.record
     fit, keys = Fit.of(config.learner_name, record.spec), config.as_table(defaults=False)
+    if config.plant_name == python_object.NAME:
+        keys["plant"] = python_object.table_for(record.spec)
     store = CheckpointStore(
         run.options.state_dir, record.spec.name, config.learner_name, owned=True
     )

@@ -15,17 +15,23 @@ from plant_adapters.errors import AdhdpError
 START_PATIENCE_S, START_POLL_S = 10.0, 0.002
 
 
+def stop_all(target: Target) -> tuple[list[Status], AdhdpError | None]:
+    """With several controllers and none named, it stops them all: this is no time to ask which."""
+    stopped, error = _stop(target)
+    return stopped, (isinstance(error, NotRunningError) and _still_running()) or error
+
+
 def stop_watched(target: Target, state_dir: Path) -> Status:
     """Stops the controller in `state_dir` or, with none there, those that `target` selects."""
-    stopped, error = stop(Target(state_dir=state_dir))
+    stopped, error = _stop(Target(state_dir=state_dir))
     if isinstance(error, NotRunningError):
-        stopped, error = stop(target)
+        stopped, error = _stop(target)
     if error:
         raise error
     return stopped[0]
 
 
-def stop(target: Target) -> tuple[list[Status], AdhdpError | None]:
+def _stop(target: Target) -> tuple[list[Status], AdhdpError | None]:
     """The status of each controller that was stopped, and what went wrong, if anything did."""
     state_dirs = operating.candidates(target)
     sent = operating.send_each(state_dirs, "stop")
@@ -106,7 +112,7 @@ def _stop_unreached(launch: Launch, has_note: bool) -> Status | AdhdpError:
     )
 
 
-def still_running() -> AdhdpError | None:
+def _still_running() -> AdhdpError | None:
     """A service runs a copy of the config, and "no controller" must not pass for "at rest"."""
     answers = operating.ask_each(known_state_dirs(), "status")
     running = {at for at, answer in answers.items() if not _is_absent(answer)}

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from controller.app.building import build_offline
+from controller.app.operating import is_config, source_of
 from controller.cli import options, sources
 from controller.config import load_config
 from controller.lab.identify import summary
@@ -103,8 +104,8 @@ def _source(arguments: argparse.Namespace) -> Path:
     log: Path | None = arguments.log
     if log and not log.exists():
         raise InputError(f"{log}: no such file. Check its path.")
-    if log is None or sources.is_config(log):
-        source: Path = arguments.state_dir or sources.source_of(log)
+    if log is None or is_config(log):
+        source: Path = arguments.state_dir or source_of(log)
         if not source.is_dir():
             raise InputError(f"There is no telemetry in {source}. Name a log, or a --state-dir.")
         return source

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable
 
 from controller.app.operating import Status, the_only_controller
-from controller.app.stopping import still_running, stop
+from controller.app.stopping import stop_all
 from controller.cli import options
-from controller.runtime.control_client import NotRunningError, ask
+from controller.runtime.control_client import ask
 from controller.storage.names import name_to_load, name_to_save
 
 
@@ -26,12 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     command, target, name = arguments.verb, options.target(arguments), vars(arguments).get("name")
     if command == "stop":
-        # With several controllers and none named, it stops them all: this is no time to ask which.
-        stopped, error = stop(target)
+        stopped, error = stop_all(target)
         for status in stopped:
             show(status, arguments.json)
         if error:
-            raise (isinstance(error, NotRunningError) and still_running()) or error
+            raise error
         return 0
     if name is not None:
         name = name_to_save(name) if command == "save" else name_to_load(name)

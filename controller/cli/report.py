@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from controller.app.operating import is_config, source_of
 from controller.cli import options, sources
 from controller.lab.output import output_file
 from controller.storage.telemetry_reader import StoredRun, list_runs, open_run, run_names
@@ -52,10 +53,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.figure_format and not arguments.figures:
         raise InputError("--figure-format needs a folder for the figures. Add --figures DIR.")
     sources.work_in_the_background()
-    given = [
-        path for path in arguments.sources if not (arguments.state_dir and sources.is_config(path))
-    ]
-    places = [*map(sources.source_of, given), *arguments.state_dir] or [sources.source_of(None)]
+    given = [path for path in arguments.sources if not (arguments.state_dir and is_config(path))]
+    places = [*map(source_of, given), *arguments.state_dir] or [source_of(None)]
     runs = _runs(places, arguments.run or [-1])
     page = import_with_extra("controller.lab.report.page", "plots")
     gallery = page.Gallery(arguments.figures, arguments.figure_format or "pdf")

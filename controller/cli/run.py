@@ -45,12 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="start from a checkpoint file, or from a name that `adhdp checkpoints` lists",
     )
     add("--json", action="store_true", help="print the summary as one JSON object on stdout")
+    add("--ends-with-stdin", action="store_true", help=argparse.SUPPRESS)  # For the Python API.
 
 
 def execute(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config, arguments.overrides)
     chosen = RunOptions(options.target(arguments).folder, **{f: vars(arguments)[f] for f in FLAGS})
-    with terminal_host() as host:
+    with terminal_host(arguments.ends_with_stdin) as host:
         summary, succeeded = run_precisely(run(config, chosen, host))
     if arguments.json:
         print(json.dumps(summary))

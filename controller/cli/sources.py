@@ -8,9 +8,8 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from controller.app.operating import Target
+from controller.app.operating import Target, is_config, source_of
 from controller.cli import options
-from controller.storage.state_dir import default_state_dir
 from plant_adapters.errors import InputError
 
 SOURCE_HELP = "a config (.toml), a state directory, a folder of segments, or one segment"
@@ -39,17 +38,6 @@ def weights_of(arguments: argparse.Namespace) -> tuple[Target, str | None]:
     if arguments.config and arguments.config.is_dir():
         return Target(None, only_source(arguments)), arguments.source
     return options.target(arguments), arguments.source
-
-
-def is_config(path: Path) -> bool:
-    return path.suffix == ".toml" and not path.is_dir()
-
-
-def source_of(given: Path | None) -> Path:
-    """A config stands for its state directory."""
-    if given is None or is_config(given):
-        return default_state_dir(given)
-    return given
 
 
 def only_source(arguments: argparse.Namespace) -> Path:

@@ -3,8 +3,10 @@
 import math
 import re
 import sys
+import threading
 from collections import deque
-from contextlib import AbstractContextManager, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from gymnasium import Env
 
 HISTORY_S = 0.04
+# Or runs on two threads could each put back the other's stand-in for stdout.
+_redirecting = threading.RLock()
 
 
 class EnvEvent(EventKind, topic="gymnasium"):
@@ -206,9 +210,11 @@ class GymnasiumPlant:
         return Phase.ENDED if truncated else Phase.RUNNING
 
 
-def _printing_to_stderr() -> AbstractContextManager[object]:
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
     """What an environment prints must not end up in --json, or in an export to stdout."""
-    return redirect_stdout(sys.stderr)
+    with _redirecting, redirect_stdout(sys.stderr):
+        yield
 
 
 def _close(env: "Env[Any, Any]") -> None:

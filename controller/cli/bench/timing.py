@@ -3,12 +3,12 @@
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 from typing import Any
 
 from tqdm import tqdm
 
+from controller.app.embedding import RUN_COMMAND
 from controller.cli import options
 from controller.config import parse_config
 from controller.lab.tables import Row, as_text
@@ -19,8 +19,6 @@ RATES_HZ = (50, 100, 200, 500, 1000)
 MOST_MISSED_SHARE = 0.001
 # A tick that ends later than this share of the period leaves little room for a slow one.
 MOST_BUSY_SHARE = 0.8
-# -P, or a file of the user's named controller.py would be run in its place.
-RUN = (sys.executable, "-P", "-m", "controller.cli.main", "run", "--json", "--seed=0")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +83,7 @@ def _run(overrides: list[str], seconds: float) -> dict[str, Any]:
     """In its own process, and writing to the disk that a real run would use."""
     (root := user_state_root()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="timing-", dir=root) as state_dir:
-        command = [*RUN, f"--seconds={seconds}", f"--state-dir={state_dir}"]
+        command = [*RUN_COMMAND, "--seed=0", f"--seconds={seconds}", f"--state-dir={state_dir}"]
         command += [f"--set={override}" for override in overrides]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:

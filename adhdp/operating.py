@@ -1,0 +1,78 @@
+"""Operates a controller that is running, in this process or another."""
+
+from os import PathLike
+from pathlib import Path
+
+from controller.app.operating import Status, Target, is_config, the_only_controller
+from controller.app.stopping import stop_all
+from controller.runtime.control_client import ask
+from controller.storage.names import name_to_load, name_to_save
+
+
+class Controller:
+    """Each method does what the command of its name does, and returns the status afterwards.
+
+    That is the dict which `adhdp status --json` prints. If no controller answers, or it refuses,
+    the method raises AdhdpError.
+    """
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def status(self) -> Status:
+        """What it is doing, such as its `mode`, `state`, `falls` and `converged`."""
+        return self._ask("status")
+
+    def arm(self) -> Status:
+        """Let the plant move, and clear a fault whose cause is gone."""
+        return self._ask("arm")
+
+    def stop(self) -> Status:
+        """Halt the plant and disarm. If `connect` named no controller, this stops every one."""
+        stopped, error = stop_all(self._target)
+        if error:
+            raise error
+        return stopped[0]
+
+    def freeze(self) -> Status:
+        """Go on with the present weights, with no learning and no exploration."""
+        return self._ask("freeze")
+
+    def learn(self) -> Status:
+        """Go back to learning."""
+        return self._ask("learn")
+
+    def save(self, name: str) -> Status:
+        """Store the present weights under a new name."""
+        return self._ask("save", name_to_save(name))
+
+    def rollback(self, name: str | None = None) -> Status:
+        """Go back to the weights of this name. The default is the last save, or else `best`."""
+        return self._ask("rollback", None if name is None else name_to_load(name))
+
+    def _ask(self, command: str, name: str | None = None) -> Status:
+        return ask(the_only_controller(self._target), command, name)
+
+
+def connect(where: str | PathLike[str] | None = None) -> Controller:
+    """Get a handle on a running controller. Nothing is sent until a method is called.
+
+    Args:
+        where: Its state directory, or its config file. With none, it is the only one running.
+
+    Returns:
+        An object with the operating commands as methods.
+
+    Example:
+        >>> import adhdp, concurrent.futures, glob, time
+        >>> pool = concurrent.futures.ThreadPoolExecutor()
+        >>> running = pool.submit(adhdp.run, seconds=2, state_dir="live")
+        >>> while not glob.glob("live/telemetry/*.sqlite"):  # Until it ticks.
+        ...     time.sleep(0.01)
+        >>> adhdp.connect("live").stop()["mode"]
+        'disarmed'
+        >>> running.result().succeeded
+        True
+    """
+    path = Path(where).expanduser().absolute() if where else None
+    return Controller(Target(config=path) if path and is_config(path) else Target(state_dir=path))
