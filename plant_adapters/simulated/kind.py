@@ -1,4 +1,4 @@
-"""The plant kind `simulated`, whose preset chooses the paper's cart-pole or a lab rig."""
+"""The plant kind `simulated`, whose preset chooses a cart-pole or a rotary pendulum."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,11 +10,12 @@ from plant_adapters.kind import BenchSetup, ExportNotes
 from plant_adapters.protocol import Plant, PlantContext, PlantKind, PlantSpec
 from plant_adapters.settings import Settings
 from plant_adapters.simulated.paper_cartpole import CartPoleSettings, PaperCartPole
+from plant_adapters.simulated.rotary import RotaryPlant, RotarySettings
 from sim.rig_parameters import PRESETS
 
 
 class SimulatedSettings(Settings):
-    preset: Literal["paper", "sensorsini", "pendule-pi", "stepper"] = "paper"
+    preset: Literal["paper", "sensorsini", "pendule-pi", "stepper", "rotary"] = "paper"
     """Which plant to simulate."""
 
     @classmethod
@@ -52,7 +53,19 @@ class RigPreset(RigSettings, SimulatedSettings):
         return export_notes(self, spec, state_dir)
 
 
-VARIANTS: dict[str, type[Settings]] = {"paper": PaperPreset} | dict.fromkeys(PRESETS, RigPreset)
+class RotaryPreset(RotarySettings, SimulatedSettings):
+    def build(self, context: PlantContext) -> Plant:
+        return RotaryPlant(self, context)
+
+    def bench(self, delay_s: float) -> BenchSetup:
+        return BenchSetup([f"plant.rig.delay_s={self.rig.delay_s + delay_s}"] if delay_s else [])
+
+
+VARIANTS: dict[str, type[Settings]] = {
+    "paper": PaperPreset,
+    **dict.fromkeys(PRESETS, RigPreset),
+    "rotary": RotaryPreset,
+}
 
 KIND = PlantKind(
     SimulatedSettings,
