@@ -1,16 +1,20 @@
 """The plant kind `serial`: a physical cart, on a board that speaks one of the serial dialects."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from plant_adapters.cart.described import DescribedLink, DescribedSettings
+from plant_adapters.cart.link import Link
 from plant_adapters.cart.plant import Cart
-from plant_adapters.cart.serial.dialects import find_dialect
+from plant_adapters.cart.serial.dialects import DESCRIBED, find_dialect
 from plant_adapters.cart.serial.link import BoardFault, SerialLink
 from plant_adapters.cart.settings import CartSettings
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantContext
+from plant_adapters.settings import Settings
 from plant_adapters.transport.serial.port import Port
 
 
@@ -18,7 +22,7 @@ class SerialSettings(CartSettings):
     port: str = Field(pattern=r"^[^\x00]+$", examples=["/dev/ttyACM0"])
     """The board's serial port. A path under /dev/serial/by-id survives replugging and reboots."""
     dialect: str = "native"
-    """What the board speaks: native (the firmware from `adhdp firmware`) or sensorsini."""
+    """What the board speaks: native (from `adhdp firmware`), sensorsini, or described."""
     baud: int | None = Field(None, ge=1200, le=12_000_000, examples=[500_000])
     """Only for firmware that has been changed to run at another speed than its dialect's."""
     track_length_m: float = Field(None, ge=0.1, le=20, validate_default=True, examples=[0.8])
@@ -27,6 +31,10 @@ class SerialSettings(CartSettings):
     """Counts in a turn of the pole: four times its encoder's lines. The native dialect needs it."""
     power_cutoff: bool = False
     """I can cut the motor's power by hand. A board with no watchdog will not arm without this."""
+
+    @classmethod
+    def variant(cls, table: Mapping[str, object]) -> type[Settings]:
+        return DescribedSettings if table.get("dialect") == DESCRIBED else cls
 
     @field_validator("dialect")
     @classmethod
@@ -81,13 +89,18 @@ def cutoff_refusal(settings: SerialSettings) -> str | None:
     )
 
 
-def build(settings: SerialSettings, context: PlantContext) -> Cart:
+def build(settings: SerialSettings | DescribedSettings, context: PlantContext) -> Cart:
+    link: Link
+    if isinstance(settings, DescribedSettings):
+        link, refusal = DescribedLink(settings, context.period_s), settings.arm_refusal
+    else:
+        link, refusal = link_for(settings, context.period_s), arm_refusal(settings)
     return Cart(
-        link_for(settings, context.period_s),
+        link,
         settings,
         context,
         name="serial",
         track_length_m=settings.track_length_m,
         physical=True,
-        arm_refusal=arm_refusal(settings),
+        arm_refusal=refusal,
     )

@@ -1,9 +1,14 @@
 """What the plant kind `serial` gives each command."""
 
+from typing import Any
+
+from plant_adapters.cart import serial_checks
 from plant_adapters.cart.export import export_notes
+from plant_adapters.cart.serial.dialects import DESCRIBED
 from plant_adapters.cart.serial_cart import SerialSettings, build
-from plant_adapters.cart.serial_checks import CHECKS
+from plant_adapters.checks import Checks
 from plant_adapters.protocol import PlantKind
+from plant_adapters.transport.exchange import checks as described_checks
 from plant_adapters.transport.serial.port import describe_ports
 
 
@@ -16,6 +21,14 @@ def init_notes() -> list[str]:
     ]
 
 
+def checks_for(dialect: str) -> Checks[Any]:
+    return described_checks.CHECKS if dialect == DESCRIBED else serial_checks.CHECKS
+
+
+CHECKS: Checks[Any] = Checks(
+    lambda settings, period_s: checks_for(settings.dialect).findings(settings, period_s),
+    lambda settings, period_s: checks_for(settings.dialect).watch(settings, period_s),
+)
 KIND = PlantKind(
     SerialSettings,
     build,

@@ -27,9 +27,6 @@ from plant_adapters.transport.mqtt.client import Client, Will
 TOPICS = ("state", "action", "status", "telemetry")
 # A duplicate that comes this much later is a lockstep simulator asking again.
 ASKED_AGAIN_NS = 400_000_000
-# Linux tends to wake a local broker on the sender's core. At real-time priority the learner's
-# update would then keep it, and so the action, waiting. Yielding does not help, but sleeping does.
-BROKERS_TURN_S, BROKERS_TURN_PERIODS = 0.0002, 0.05
 
 
 class Link:
@@ -88,7 +85,7 @@ class Link:
             return False
         self._answer = action_message(self._taken, action)
         self._client.send(self._topics["action"], self._answer)
-        time.sleep(min(BROKERS_TURN_S, BROKERS_TURN_PERIODS * self._taken.dt))
+        self._client.give_way()
         return True
 
     def withdraw_answer(self) -> None:

@@ -24,3 +24,28 @@ class LinkFault(EventKind, topic="link"):
         "The motor was told to stop and a new guardian is starting: run `adhdp arm` to go on.",
     )
     CANNOT_RECONNECT = ERROR, "{cause} On reconnecting: {error}"
+    EXPIRED = (
+        ERROR,
+        "A command expired before the next was sent, so the guardian stopped the board.",
+        "The controller was suspended, or the PC is overloaded: run `adhdp arm` to go on.",
+    )
+    NO_STATES = (
+        ERROR,
+        "No new state has come for {timeout_s:g} s, so the board was told to stop.",
+        "Check its power and its cable or network, and cut its power if it is still moving.",
+    )
+    UNREADABLE = (
+        ERROR,
+        "What the board sends is no longer a state: {mismatch}.",
+        "`adhdp check --watch` shows what comes.",
+    )
+    NO_BROKER = (
+        ERROR,
+        "No broker at {broker}: {problem}.",
+        "Start one, such as mosquitto, or correct plant.broker.",
+    )
+    BROKER_LOST = (
+        ERROR,
+        "The broker is lost: {problem}. The board may keep its last command.",
+        "Cut its power if it is still moving. The link reconnects by itself, disarmed.",
+    )

@@ -6,6 +6,8 @@ from plant_adapters.cart.serial.dialect import Dialect
 from plant_adapters.cart.serial.native import Native
 from plant_adapters.cart.serial.sensorsini import SensorsIni
 
+DESCRIBED = "described"
+"""It has settings and a link of its own, in place of a Dialect."""
 GROUP = "adhdp.dialects"
 BUILT_IN: dict[str, type[Dialect]] = {"native": Native, "sensorsini": SensorsIni}
 
@@ -16,7 +18,7 @@ def find_dialect(name: str) -> type[Dialect]:
         return BUILT_IN[name]
     installed = entry_points(group=GROUP)
     if name not in installed.names:
-        choices = ", ".join(sorted({*BUILT_IN, *installed.names}))
+        choices = ", ".join(sorted({*BUILT_IN, DESCRIBED, *installed.names}))
         raise ValueError(f"there is no dialect {name!r}. Choose from: {choices}.")
     try:
         dialect: type[Dialect] = installed[name].load()

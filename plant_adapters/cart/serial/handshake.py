@@ -12,6 +12,7 @@ from plant_adapters.cart.serial.dialect import (
     State,
     Unsupported,
 )
+from plant_adapters.transport.arrivals import host_seconds_per_unit
 from plant_adapters.transport.serial.errors import ContactError, Stage
 
 # An Arduino that the opening has reset is deaf for up to 3 s.
@@ -111,11 +112,5 @@ class Handshake:
 def measure_rate_hz(stamps_s: list[tuple[float, float]]) -> float:
     """By the host's clock, from (host, board) times. Lost and bunched samples do not sway it."""
     step_s = statistics.median(b[1] - a[1] for a, b in itertools.pairwise(stamps_s))
-    # Samples are only ever late, so the promptest at each end are the ones to compare.
-    third = max(1, len(stamps_s) // 3)
-    first, last = (
-        min(part, key=lambda stamp: stamp[0] - stamp[1])
-        for part in (stamps_s[:third], stamps_s[-third:])
-    )
-    host_s, board_s = last[0] - first[0], last[1] - first[1]
-    return board_s / step_s / host_s if step_s > 0 and host_s > 0 else 0.0
+    slowness = host_seconds_per_unit(stamps_s, guess=1.0)
+    return 1 / (step_s * slowness) if step_s > 0 and slowness > 0 else 0.0

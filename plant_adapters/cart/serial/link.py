@@ -13,6 +13,7 @@ from plant_adapters.errors import AdhdpError
 from plant_adapters.events import ERROR, EventKind
 from plant_adapters.transport.alarm import Alarm
 from plant_adapters.transport.faults import LinkFault
+from plant_adapters.transport.serial import guardian
 from plant_adapters.transport.serial.errors import ContactError, Stage
 from plant_adapters.transport.serial.line import Line
 from plant_adapters.transport.serial.outlet import Manners
@@ -55,8 +56,14 @@ class BoardFault(EventKind, topic="link"):
 
 def manners_of(dialect: Dialect, baud: int) -> Manners:
     gap_s = dialect.frame_gap_s * max(1, dialect.baud / baud)
-    stops = dialect.halt(), dialect.brake()
-    return Manners(dialect.period_s, *stops, dialect.has_watchdog, gap_s, dialect.split)
+    return Manners(
+        guardian.lifetime_s(dialect.period_s),
+        dialect.halt(),
+        dialect.brake(),
+        has_watchdog=dialect.has_watchdog,
+        gap_s=gap_s,
+        split=dialect.split,
+    )
 
 
 class SerialLink:

@@ -91,6 +91,8 @@ class Access(Settings):
     @field_validator("broker", mode="before")
     @classmethod
     def _is_an_address(cls, broker: object) -> object:
+        if broker is None:
+            return None
         if "@" in str(broker):
             raise ValueError(f"write only HOST:PORT, and set username; {NO_INLINE_PASSWORD}")
         found = ADDRESS.fullmatch(broker) if isinstance(broker, str) else None

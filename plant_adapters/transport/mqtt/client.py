@@ -1,6 +1,7 @@
 """Stays connected to a broker: paho's client, driven from the event loop."""
 
 import asyncio
+import os
 import secrets
 import socket
 import ssl
@@ -20,6 +21,7 @@ from plant_adapters.transport.mqtt.access import Endpoint
 
 ANSWER_TIMEOUT_S, UPKEEP_S = 5.0, 0.25
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 2.0
+BROKERS_TURN_S = 0.0002
 # Bounds the time that a flood can take from one tick.
 MOST_DRAINED = 100
 BAD_LOGIN, NOT_AUTHORISED, KEEP_ALIVE_TIMEOUT = 0x86, 0x87, 0x8D
@@ -82,8 +84,7 @@ class Client:
                     await self.listen(*topics)
                     self.problem = None
                     BrokerEvent.CONNECTED.emit(broker=str(self.endpoint))
-                    is_frozen = await self._answers.get() == KEEP_ALIVE_TIMEOUT
-                problem = "it has stopped answering" if is_frozen else "it closed the connection"
+                    problem = await self.until_lost()
                 if time.monotonic() - began_s > LONGEST_RETRY_S:
                     retry_s = FIRST_RETRY_S
             except UnreachableError as error:
@@ -95,8 +96,8 @@ class Client:
             retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
     @asynccontextmanager
-    async def connected(self) -> AsyncIterator[None]:
-        """One connection. Leaving never waits, not even for a frozen broker."""
+    async def connected(self) -> AsyncIterator[int]:
+        """One connection, and its descriptor. Leaving never waits, not even for a frozen broker."""
         endpoint, loop = self.endpoint, asyncio.get_running_loop()
         paho = new_paho(endpoint, client_id=self._name)
         if self._will:
@@ -118,7 +119,7 @@ class Client:
         upkeep = asyncio.create_task(self._keep_alive())
         try:
             await self._expect_success()
-            yield
+            yield connection.fileno()
         finally:
             upkeep.cancel()
             paho.disconnect()
@@ -132,9 +133,25 @@ class Client:
             self._paho.subscribe(topic)
             await self._expect_success(topic)
 
-    def send(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        if self._flush():
-            self._paho.publish(topic, payload, retain=retain)
+    async def until_lost(self) -> str:
+        """Returns what became of the connection."""
+        is_frozen = await self._answers.get() == KEEP_ALIVE_TIMEOUT
+        return "it has stopped answering" if is_frozen else "it closed the connection"
+
+    def send(self, topic: str, payload: bytes, retain: bool = False) -> bool:
+        """False if it was dropped."""
+        return self._flush() and not self._paho.publish(topic, payload, retain=retain).rc
+
+    def give_way(self) -> None:
+        """A real-time loop outranks a local broker, which Linux tends to wake on this core."""
+        if os.sched_getparam(0).sched_priority:
+            time.sleep(BROKERS_TURN_S)
+
+    def cut(self) -> None:
+        """End the connection with no goodbye, so that the broker publishes the will."""
+        if isinstance(connection := self._paho.socket(), socket.socket):
+            with suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
 
     def drain(self) -> None:
         """Receive what has already arrived."""

@@ -1,1 +1,1 @@
-"""A serial port, and the guardian that stops a board when the controller cannot."""
+"""A serial port, and its guardian."""

@@ -3,33 +3,29 @@
 import asyncio
 import fcntl
 import marshal
-import os
 import socket
-import subprocess
-import sys
 import termios
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from plant_adapters.errors import AdhdpError
 from plant_adapters.transport.faults import LinkFault
+from plant_adapters.transport.guardian.launch import Child
 from plant_adapters.transport.serial import guardian_process
-from plant_adapters.transport.serial.guardian_process import ARM, DRIVE, HALT, REPORT, SEND
+from plant_adapters.transport.serial.guardian_process import (
+    ARM,
+    DRIVE,
+    HALT,
+    HALT_ONCE,
+    REPORT,
+    SEND,
+)
 from plant_adapters.transport.serial.outlet import Manners, Outlet
-from plant_adapters.transport.serial.writer import LAST_STOP_TIMEOUT_S
 
-DEFAULT_PRIORITY = 50
-START_TIMEOUT_S, RESTART_PAUSE_S = 10.0, 0.1
-EXIT_TIMEOUT_S = LAST_STOP_TIMEOUT_S + 1
+RESTART_PAUSE_S = 0.1
 SHORTEST_PATIENCE_NS = 100_000_000
 NO_BYTES = bytes(4)
-# Without site-packages it starts in a few milliseconds, but has to be told where it lives.
-PROGRAM = (
-    f"import sys; sys.path.append({str(Path(__file__).parents[3])!r}); "
-    f"from {guardian_process.__name__} import main; main()"
-)
 
 
 def lifetime_s(period_s: float) -> float:
@@ -37,7 +33,7 @@ def lifetime_s(period_s: float) -> float:
     return min(2.9 * period_s, max(0.075, 1.5 * period_s))
 
 
-class Guardian(Outlet):
+class Guardian(Outlet, Child):
     """While the process lives it is the port's only writer. Otherwise only stops are written."""
 
     HAND_OVER_S = 200e-6
@@ -45,39 +41,22 @@ class Guardian(Outlet):
     def __init__(self, fd: int, manners: Manners, on_death: Callable[[str], None]) -> None:
         super().__init__(fd, manners)
         self._fd, self._on_death = fd, on_death
-        self._lifetime_ns = round(lifetime_s(manners.period_s) * 1e9)
+        self._lifetime_ns = round(manners.lifetime_s * 1e9)
         self._patience_ns = max(self._lifetime_ns, SHORTEST_PATIENCE_NS)
         self._arming = 0
         self._caught_up_ns = 0
         self._socket: socket.socket | None = None
         self._restart: asyncio.Task[None] | None = None
-        self.process: subprocess.Popen[bytes] | None = None
 
     @property
     def fault(self) -> str | None:
         return None if self._socket else LinkFault.GUARDIAN_DIED()
 
     async def open(self) -> None:
-        loop = asyncio.get_running_loop()
-        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        try:
-            ours.setblocking(False)
-            with theirs:
-                self.process = self._spawn(theirs.fileno())
-            async with asyncio.timeout(START_TIMEOUT_S):
-                if not await loop.sock_recv(ours, REPORT.size):
-                    raise ConnectionError("it ended at once")
-            self._stand_down()
-            self._socket = ours
-            loop.add_reader(ours, self._take_report)
-        except OSError as error:
-            raise AdhdpError(
-                f"The guardian process did not start: {str(error) or 'it took too long'}. "
-                f"Check that this user may start processes with {sys.executable}."
-            ) from error
-        finally:
-            if self._socket is not ours:
-                ours.close()
+        stops = self._stop.frame.hex(), self._stop.brake_frame.hex()
+        self._socket = await self.start(guardian_process, self._fd, self._gap_ns, *stops)
+        self._stand_down()
+        asyncio.get_running_loop().add_reader(self._socket, self._take_report)
 
     def send(self, data: bytes) -> None:
         self._order(SEND, data)
@@ -92,9 +71,9 @@ class Guardian(Outlet):
                 self._stop.note_motion()  # In case the guardian dies.
             self._order(DRIVE, data, moves)
 
-    def halt(self) -> None:
+    def halt(self, once: bool = False) -> None:
         self.is_armed = False
-        if not self._order(HALT, b""):
+        if not self._order(HALT_ONCE if once else HALT, b""):
             self._write_stop(urgently=False)
 
     async def close(self) -> None:
@@ -104,23 +83,11 @@ class Guardian(Outlet):
         if self._restart:
             self._restart.cancel()
             await asyncio.wait([self._restart])
-        await self._reap()
+        await self.reap()
         if was_guarded and self.process and self.process.returncode:
             self._write_stop(urgently=True)
         await self._finish_writing()
         self._stand_down()
-
-    def _spawn(self, socket_fd: int) -> subprocess.Popen[bytes]:
-        priority = os.sched_getparam(0).sched_priority or DEFAULT_PRIORITY
-        stops = self._stop.frame.hex(), self._stop.brake_frame.hex()
-        arguments = map(str, (self._fd, socket_fd, priority, self._gap_ns, *stops))
-        return subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", PROGRAM, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            pass_fds=(self._fd, socket_fd),
-            start_new_session=True,
-        )
 
     def _order(self, order: int, data: bytes, moves: bool = False) -> bool:
         if self._socket is None:
@@ -159,7 +126,7 @@ class Guardian(Outlet):
 
     async def _start_again(self) -> None:
         while self._socket is None:
-            await self._reap()
+            await self.reap()
             await asyncio.sleep(RESTART_PAUSE_S)
             with suppress(AdhdpError):
                 await self.open()
@@ -169,10 +136,3 @@ class Guardian(Outlet):
             asyncio.get_running_loop().remove_reader(self._socket)
             self._socket.close()
             self._socket = None
-
-    async def _reap(self) -> None:
-        give_up_s = time.monotonic() + EXIT_TIMEOUT_S
-        while self.process and self.process.poll() is None:
-            if time.monotonic() > give_up_s:
-                self.process.kill()
-            await asyncio.sleep(0.005)

@@ -6,7 +6,6 @@ when the newest has expired.
 """
 
 import marshal
-import os
 import select
 import signal
 import socket
@@ -15,12 +14,13 @@ import sys
 import time
 from contextlib import suppress
 
+from plant_adapters.transport.guardian.footing import stand_firm
 from plant_adapters.transport.serial.writer import LAST_STOP_TIMEOUT_S, Stop, Writer
 
-SEND, ARM, DRIVE, HALT = range(4)
+SEND, ARM, DRIVE, HALT, HALT_ONCE = range(5)
 REPORT = struct.Struct("<I")
 """The number of an arming that has tripped. The first report, 0, says that the guardian is up."""
-LONGEST_MESSAGE_BYTES = 1024
+LONGEST_MESSAGE_BYTES = 65536
 
 
 class Guard:
@@ -45,8 +45,8 @@ class Guard:
         order, arming, expiry_ns, moves, frames = marshal.loads(message)
         if order == SEND:
             self._writer.send(frames)
-        elif order == HALT:
-            self.halt()
+        elif order in (HALT, HALT_ONCE):
+            self.halt(once=order == HALT_ONCE)
         elif order == ARM or self._expiry_ns is not None:
             self._arming, self._expiry_ns = arming, expiry_ns
             if now_ns < expiry_ns and order == ARM:
@@ -59,8 +59,9 @@ class Guard:
         self._check(now_ns)
         self._writer.catch_up()
 
-    def halt(self) -> None:
-        self._writer.stop(urgently=self._expiry_ns is not None or self._writer.is_blocked)
+    def halt(self, once: bool = False) -> None:
+        is_urgent = self._expiry_ns is not None and not once
+        self._writer.stop(urgently=is_urgent or self._writer.is_blocked)
         self._expiry_ns = None
 
     def _check(self, now_ns: int) -> None:
@@ -71,10 +72,7 @@ class Guard:
 
 def main() -> None:
     port_fd, socket_fd, priority, gap_ns = map(int, sys.argv[1:5])
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
-        signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    _outrank(priority)
+    stand_firm(priority)
     guard = Guard(Writer(port_fd, Stop(*map(bytes.fromhex, sys.argv[5:])), gap_ns))
     with socket.socket(fileno=socket_fd) as controller:
         try:
@@ -83,14 +81,6 @@ def main() -> None:
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             _leave_stopped(guard)
-
-
-def _outrank(priority: int) -> None:
-    """Above the controller, so that one stuck in a loop cannot starve it. Else level with it."""
-    for wanted in (priority + 1, priority):
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(wanted))
-            return
 
 
 def _serve(controller: socket.socket, guard: Guard) -> None:

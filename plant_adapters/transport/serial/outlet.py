@@ -14,14 +14,17 @@ from plant_adapters.transport.serial.writer import LAST_STOP_TIMEOUT_S, Stop, Wr
 class Manners:
     """How a board must be written to."""
 
-    period_s: float
+    lifetime_s: float
+    """How long a command lasts before the guardian stops the board."""
     stop: bytes
     brake: bytes
     """It replaces `stop` once the motor has run."""
-    has_watchdog: bool
-    gap_s: float
+    farewell: bytes = b""
+    """It follows the last stop."""
+    has_watchdog: bool = False
+    gap_s: float = 0.0
     """The least time from one write to the next."""
-    split: Callable[[bytes], list[bytes]]
+    split: Callable[[bytes], list[bytes]] = lambda data: [data] if data else []
 
 
 class Outlet:
@@ -31,7 +34,7 @@ class Outlet:
 
     def __init__(self, fd: int, manners: Manners) -> None:
         self._split, self._gap_ns = manners.split, round(manners.gap_s * 1e9)
-        self._stop = Stop(manners.stop, manners.brake)
+        self._stop, self._farewell = Stop(manners.stop, manners.brake), manners.farewell
         self._writer = Writer(fd, self._stop, self._gap_ns)
         self._timer: asyncio.TimerHandle | None = None
         self.is_armed = False
@@ -64,8 +67,9 @@ class Outlet:
             self._writer.command(self._split(data), moves)
             self._set_timer()
 
-    def halt(self) -> None:
-        self._write_stop(urgently=self.is_armed)
+    def halt(self, once: bool = False) -> None:
+        """With `once`, repeating the stop is left to the caller."""
+        self._write_stop(urgently=self.is_armed and not once)
 
     async def close(self) -> None:
         self.halt()
@@ -89,6 +93,7 @@ class Outlet:
         self._set_timer()
 
     async def _finish_writing(self) -> None:
+        self._writer.send(self._split(self._farewell))
         give_up_s = time.monotonic() + LAST_STOP_TIMEOUT_S
         while (due_ns := self._writer.due_ns) is not None and time.monotonic() < give_up_s:
             await asyncio.sleep(due_ns / 1e9 - time.monotonic())

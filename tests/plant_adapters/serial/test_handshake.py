@@ -126,11 +126,3 @@ def test_an_echo_is_stuck_only_if_no_command_explains_it(commanded, echoed, is_s
     verdicts = [watch.is_stuck(echoed) for _ in range(20)]
     assert not any(verdicts[:4])
     assert verdicts[-1] == is_stuck
-
-
-def test_a_state_that_was_held_up_does_not_put_off_the_next():
-    stream, expected_ms = Stream(0.02, 0, 0), []
-    for arrived_ms in (20, 43, 60, 79):
-        stream.add(State(arrived_ms / 1000, 0, 0.0, 0.0), arrived_ms * 10**6)
-        expected_ms.append(stream.expected_ns / 10**6)
-    assert expected_ms == [40, 60, 80, 99]

@@ -1,0 +1,1 @@
+"""Any plant on a serial port or a broker, described by config."""
