@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -86,7 +87,7 @@ def parse_config(
     table: Table, overrides: Sequence[str] = (), own_kind: PlantKind[Any] | None = None
 ) -> Config:
     for override in overrides:
-        table = _override(table, override)
+        table = with_override(table, override)
     plant_name, plant_kind, plant_keys = _choose(table, "plant")
     plant_kind = own_kind or plant_kind
     learner_name, learner_kind, learner_keys = _choose(table, "learner")
@@ -179,7 +180,7 @@ def _syntax_advice(text: str, error: str) -> str:
     return 'Write [section] headings and key = value lines, with text in "straight quotes".'
 
 
-def _override(table: Table, override: str) -> Table:
+def with_override(table: Table, override: str) -> Table:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not (equals and key):
         raise InputError(f"--set {override}: write KEY=VALUE, such as learner.kind=adhdp-paper.")
@@ -257,9 +258,16 @@ def _place_for(location: Sequence[Any], models: Models, section: Location) -> st
         return f"It belongs under {' or '.join(f'[{home}]' for home in homes)}."
     inner: Any = models[section]
     for name in parents:
-        inner = get_args(inner)[0] if isinstance(name, int) else inner.model_fields[name].annotation
+        if get_origin(inner) in (list, tuple, dict):
+            inner = get_args(inner)[get_origin(inner) is dict]
+        else:
+            inner = inner.model_fields[name].annotation
+        if get_origin(inner) in (Union, UnionType):  # A table that may be left out.
+            inner = get_args(inner)[0]
     also_known = [] if parents else ["kind"] if section else list(DEFAULT_KINDS)
-    return _suggest(key, [*also_known, *inner.model_fields])
+    return _suggest(
+        key, [*also_known, *(f.alias or name for name, f in inner.model_fields.items())]
+    )
 
 
 def _sections(model: type[BaseModel], start: Location) -> Iterator[tuple[Location, list[str]]]:
