@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from controller.cli import init_device, options
 from controller.config import (
     DEFAULT_KINDS,
     CommonSettings,
@@ -17,17 +18,36 @@ from controller.config import (
     presets,
 )
 from controller.toml_writing import key_line
+from plant_adapters.device.shipped import rig_configs
 from plant_adapters.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    meaning = "such as paper, sensorsini, serial, pursuit or gymnasium, or a plug-in's"
+    meaning = "such as paper, sensorsini, serial, device, pursuit or gymnasium, or a plug-in's"
     parser.add_argument("preset", nargs="?", default="paper", metavar="PRESET", help=meaning)
+    parser.epilog = f"These presets describe public rigs: {', '.join(rig_configs())}."
+    contact = parser.add_argument_group("first contact, with the preset `device`")
+    contact.add_argument("--port", help="listen to a board, sending nothing, and draft its config")
+    contact.add_argument("--baud", type=options.count, help="the rate, if you know it")
+    contact.add_argument(
+        "--seconds",
+        type=options.seconds,
+        default=4.0,
+        metavar="S",
+        help="how long to wait for the board at each baud rate (default: %(default)g)",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    if arguments.preset == "device":
+        return init_device.execute(arguments.port, arguments.baud, arguments.seconds)
+    if arguments.port or arguments.baud:
+        raise InputError("To listen to a board, run: adhdp init device --port PORT")
+    if arguments.preset in (rigs := rig_configs()):
+        print(rigs[arguments.preset], end="")
+        return 0
     if not (plant := find_preset(arguments.preset)):
-        names = ", ".join(dict(presets()))
+        names = ", ".join([*dict(presets()), *rigs])
         raise InputError(f"There is no preset {arguments.preset!r}. Choose from: {names}.")
     print("# A config for `adhdp run`. Keys that are commented out show their defaults.")
     for note in load_kind("plant", plant["kind"]).init_notes():
