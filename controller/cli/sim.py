@@ -2,11 +2,13 @@
 
 import argparse
 import signal
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from controller.cli import sim_pursuit
+from controller.cli import sim_device, sim_pursuit
 from controller.cli.options import add_seed_option, add_set_option
+from controller.cli.pty_link import plugged
 from controller.runtime.realtime import prepare_for_real_time
 from controller.toml_writing import section
 from plant_adapters.errors import InputError
@@ -56,6 +58,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_seed_option(rig)
 
+    summary = "a device that a config describes, on a pseudo-terminal or an MQTT broker"
+    device = devices.add_parser("device", help=summary, description=summary, allow_abbrev=False)
+    device.set_defaults(execute=partial(sim_device.execute, priority=PRIORITY))
+    sim_device.add_arguments(device)
+
     summary = "the pursuit game on an MQTT broker"
     pursuit = devices.add_parser("pursuit", help=summary, description=summary, allow_abbrev=False)
     pursuit.set_defaults(execute=sim_pursuit.execute)
@@ -63,19 +70,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    console, port = LineConsole(), PtyPort(arguments.link.absolute())
+    console = LineConsole()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        virtual = _build_rig(arguments, port)
-        prepare_for_real_time(PRIORITY)
-        console.say(_greeting(arguments, virtual))
-        _serve(virtual, console)
+        with plugged(arguments.link.absolute()) as port:
+            virtual = _build_rig(arguments, port)
+            prepare_for_real_time(PRIORITY)
+            console.say(_greeting(arguments, virtual))
+            _serve(virtual, console)
     except KeyboardInterrupt:
         return 0
-    finally:
-        port.unplug()
 
 
 def _build_rig(arguments: argparse.Namespace, port: PtyPort) -> VirtualRig:
@@ -83,19 +89,10 @@ def _build_rig(arguments: argparse.Namespace, port: PtyPort) -> VirtualRig:
     try:
         parameters = with_changes(PRESETS[arguments.preset], arguments.overrides, board_type)
         virtual = VirtualRig(board_type(Rig(parameters, seed)), port, Cable(seed), arguments.hand)
-        port.plug()
         for line in arguments.faults:
             obey(virtual, line)
     except BadCommandError as error:
         raise InputError(str(error)) from error
-    except FileExistsError as error:
-        raise InputError(
-            f"{port.link} already exists, and may be another rig's. Remove it, or change --link."
-        ) from error
-    except OSError as error:
-        raise InputError(
-            f"{port.link}: {error.strerror}. Give --link a path in a folder that you can write to."
-        ) from error
     return virtual
 
 

@@ -1,0 +1,1 @@
+"""A stand-in for a device whose messages a config describes."""
