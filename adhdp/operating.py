@@ -1,9 +1,11 @@
 """Operates a controller that is running, in this process or another."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from controller.app.operating import Status, Target, is_config, the_only_controller
+from controller.app.operating import Status, Target, change, is_config, the_only_controller
 from controller.app.stopping import stop_all
 from controller.runtime.control_client import ask
 from controller.storage.names import name_to_load, name_to_save
@@ -49,6 +51,22 @@ class Controller:
     def rollback(self, name: str | None = None) -> Status:
         """Go back to the weights of this name. The default is the last save, or else `best`."""
         return self._ask("rollback", None if name is None else name_to_load(name))
+
+    def set(self, changes: Mapping[str, Any]) -> Status:
+        """Change the goal, the cost or exploration, as in `{"goal.x": 0.1}`."""
+        return change(the_only_controller(self._target), dict(changes))
+
+    def reset(self) -> Status:
+        """Drop what `set` has changed, as `adhdp set --reset` does."""
+        return change(the_only_controller(self._target), None)
+
+    def kick(self, **by: float) -> Status:
+        """Add to a simulated plant's rates during a trial, as in `kick(theta_dot=0.5)`."""
+        return ask(the_only_controller(self._target), "kick", by=by)
+
+    def pulse(self, seconds: float = 0.1, **by: float) -> Status:
+        """Add to the command for this long during a trial, as in `pulse(effort=0.3)`."""
+        return ask(the_only_controller(self._target), "pulse", by=by, for_s=float(seconds))
 
     def _ask(self, command: str, name: str | None = None) -> Status:
         return ask(the_only_controller(self._target), command, name)

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import os
 import re
 import tomllib
 import unicodedata
@@ -16,6 +17,9 @@ from typing import Any, Union, get_args, get_origin
 from pydantic import BaseModel, Field, ValidationError
 
 from controller.learning.protocol import LearnerKind
+from controller.learning.tracking.goals import GoalSettings
+from controller.overrides import parse_override
+from controller.runtime.experiment import ScriptEntry
 from controller.storage.checkpoints import CheckpointSettings
 from controller.storage.telemetry import TelemetrySettings
 from plant_adapters.errors import InputError
@@ -44,6 +48,8 @@ class CommonSettings(Settings):
     loop: LoopSettings = LoopSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
+    goal: dict[str, GoalSettings] = Field(default_factory=dict)
+    script: list[ScriptEntry] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,35 @@ def load_config(
     path: Path | None, overrides: Sequence[str] = (), plant_kind: PlantKind[Any] | None = None
 ) -> Config:
     """`plant_kind` is one that is not installed. It stands for whatever plant.kind names."""
-    return replace(parse_config(_read(path) if path else {}, overrides, plant_kind), path=path)
+    table = _read(path) if path else {}
+    if path:
+        table |= {
+            key: anchored(table[key], path.parent) for key in ("goal", "script") & table.keys()
+        }
+    return replace(parse_config(table, overrides, plant_kind), path=path)
+
+
+def with_values(config: Config, values: Table) -> Config:
+    """The config with these dotted keys of its goal or its learner changed. It loads no kind."""
+    table = config.given
+    for key, value in values.items():
+        table = _override(table, key, value)
+    keys = {key: value for key, value in table.get("learner", {}).items() if key != "kind"}
+    models: Models = {(): CommonSettings, ("learner",): type(config.learner)}
+    with_goal = _validate(models, (), {"goal": table.get("goal", {})}, table)
+    common = config.common.model_copy(update={"goal": dict(with_goal)["goal"]})
+    learner = _validate(models, ("learner",), keys, table)
+    return replace(config, common=common, learner=learner, given=table)
+
+
+def anchored(part: Any, folder: Path, key: str = "") -> Any:
+    """Part of a config, in which the path of a goal's file starts from this folder."""
+    if isinstance(part, dict):
+        return {name: anchored(value, folder, name) for name, value in part.items()}
+    if isinstance(part, list):
+        return [anchored(value, folder) for value in part]
+    is_path = isinstance(part, str) and key.rpartition(".")[2] == "csv"
+    return str(folder / os.path.expanduser(part)) if is_path else part  # noqa: PTH111
 
 
 def parse_config(
@@ -181,17 +215,13 @@ def _syntax_advice(text: str, error: str) -> str:
 
 
 def with_override(table: Table, override: str) -> Table:
-    key, equals, text = (part.strip() for part in override.partition("="))
-    if not (equals and key):
-        raise InputError(f"--set {override}: write KEY=VALUE, such as learner.kind=adhdp-paper.")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
-        value = text  # Bare words need no quotes on a command line.
+    return _override(table, *parse_override(override))
 
+
+def _override(table: Table, key: str, value: Any) -> Table:
     def with_value(inner: object, names: list[str]) -> Table:
         if not isinstance(inner, dict):
-            raise InputError(f"--set {key}: {inner!r} is a value, so it has no key {names[0]!r}.")
+            raise InputError(f"{key}: {inner!r} is a value, so it has no key {names[0]!r}.")
         name, *rest = names
         return inner | {name: with_value(inner.get(name, {}), rest) if rest else value}
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, runtime_checkable
+from typing import Any, ClassVar, Generic, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ LONGEST_HIDDEN_FAULT_S = 4.0
 
 @dataclass(frozen=True)
 class Channel:
-    """One number of the state. The goal is to hold it at zero."""
+    """One number of the state. Unless it is given a goal, it is to be held at zero."""
 
     name: str
     unit: str
@@ -38,6 +38,8 @@ class Channel:
     weight is not judged, and any other gets its scale, or half that on a plant with no limits."""
     wraps: bool = False
     """It is an angle in radians, so whole turns make no difference."""
+    takes_goal: bool = True
+    """False if it cannot be held away from zero, like a pole's angle or a cart's speed."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,10 @@ class PlantSpec:
     @property
     def is_game(self) -> bool:
         return any(action.maximises for action in self.actions)
+
+    @property
+    def goal_channels(self) -> tuple[Channel, ...]:
+        return () if self.reports_cost else tuple(c for c in self.channels if c.takes_goal)
 
     @property
     def scales(self) -> Vector:
@@ -200,6 +206,24 @@ class Commissionable(Protocol):
     def start_calibration(self) -> None: ...
 
     def start_jog(self, effort: float) -> None: ...
+
+
+@runtime_checkable
+class Guarded(Protocol):
+    """A plant whose own guard keeps it farther in than its channels' limits."""
+
+    def guarded_limits(self) -> Mapping[str, float]:
+        """By channel. They may change, as with a calibration."""
+
+
+@runtime_checkable
+class Kickable(Protocol):
+    """A simulated plant that can be struck."""
+
+    kickable_rates: ClassVar[tuple[str, ...]]
+
+    def kick(self, by: Mapping[str, float]) -> None:
+        """Add to some of those rates, in their own units."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
+from controller.app.tasking import Tasking
 from controller.config import Config, LoopSettings
 from controller.learning.lqr import ModelBased
 from controller.learning.protocol import Learner
+from controller.runtime.loop import ControlLoop
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import Modelled
 from plant_adapters.networked import OtherPeriodError, SelfPaced
@@ -41,7 +43,9 @@ def build(
 
 def try_building(config: Config) -> None:
     """Raises what a run on this in-process plant would raise at its start."""
-    _close(build(config, np.random.default_rng(0), fast=True)[0])
+    plant, learner = build(config, np.random.default_rng(0), fast=True)
+    _close(plant)
+    Tasking(ControlLoop(plant, learner), config)
 
 
 def build_offline(config: Config) -> tuple[PlantSpec, Learner]:

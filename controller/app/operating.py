@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from controller.runtime.control_client import NotAllowedError, NotRunningError, Request
+from controller.runtime.control_client import NotAllowedError, NotRunningError, Request, ask
 from controller.storage.registry import known_state_dirs
 from controller.storage.state_dir import default_state_dir, owners_config
 from plant_adapters.errors import AdhdpError, InputError
@@ -72,6 +72,11 @@ def replies(requests: Requests) -> Answers:
         except AdhdpError as error:
             answers[state_dir] = error
     return answers
+
+
+def change(state_dir: Path, changes: dict[str, Any] | None) -> Status:
+    """`adhdp set`. With None, it goes back to the config."""
+    return ask(state_dir, "set", changes=changes, cwd=str(Path.cwd()))
 
 
 def the_only_controller(target: Target) -> Path:

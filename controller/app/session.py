@@ -11,6 +11,7 @@ import numpy as np
 
 from controller.app.building import build
 from controller.app.events import RunEvent
+from controller.app.live_changes import LiveChanges
 from controller.app.run_options import RunOptions
 from controller.app.weights import choose_weights
 from controller.config import Config
@@ -58,6 +59,7 @@ class Session:
     telemetry: Telemetry | None = None
     checkpointer: Checkpointer | None = None
     keeper: WeightsKeeper | None = None
+    changes: LiveChanges | None = None
     usage: Usage = field(default_factory=Usage)
 
     def interrupt(self) -> None:
@@ -105,7 +107,9 @@ class Session:
         remove_spent_notes(state_dir)
         self.host.prepare(self)
         self.usage = Usage()
-        controls = Controls(loop, self.keeper, self._more_status, self.options.until_balanced)
+        controls = Controls(
+            loop, self.keeper, self._more_status, self.options.until_balanced, self.changes
+        )
 
         def is_over() -> bool:
             # A port may have taken seconds to open, and kept a stop waiting at the socket.
@@ -157,6 +161,11 @@ def open_session(config: Config, options: RunOptions, host: Host) -> Iterator[Se
             checkpointer = _keep_weights(run)
             stack.callback(checkpointer.close)
             loop.listeners.append(checkpointer)
+            folder, resume = (
+                checkpointer.series.folder.parent,
+                not (options.fresh or options.source),
+            )
+            run.changes = LiveChanges(loop, config, folder, checkpointer.background, resume)
         yield run
 
 

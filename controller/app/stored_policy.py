@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from controller.app.building import at_own_rate, at_rate, build_offline
+from controller.app.live_changes import changes_in_force
 from controller.app.operating import Target
+from controller.app.tasking import Tasking
 from controller.app.weights import restore_weights
-from controller.config import Config, load_config, parse_config
+from controller.config import Config, load_config, parse_config, with_values
 from controller.learning.protocol import Learner
+from controller.runtime.loop import ControlLoop
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpoints import CheckpointStore, named_or_newest
 from plant_adapters.protocol import PlantSpec
@@ -20,6 +23,12 @@ class StoredPolicy(NamedTuple):
     learner: Learner
     path: Path
     about: About
+    is_changed: bool = False
+    """`adhdp set` has changed the config, so the stored gains may be those of another cost."""
+
+    def give_task(self, loop: ControlLoop) -> None:
+        """To a loop whose learner has these weights."""
+        Tasking(loop, self.config, retune=self.is_changed)
 
 
 def load_policy(target: Target, source: str | None, overrides: Sequence[str]) -> StoredPolicy:
@@ -28,7 +37,9 @@ def load_policy(target: Target, source: str | None, overrides: Sequence[str]) ->
     store = CheckpointStore(target.folder, spec.name, config.learner_name, owned=False)
     fit = Fit.of(config.learner_name, spec)
     path, checkpoint = restore_weights(learner, fit, store, source, config.path)
-    return StoredPolicy(config, spec, learner, path, checkpoint.about)
+    changes = changes_in_force(config, store.folder)
+    config = with_values(config, changes) if changes else config
+    return StoredPolicy(config, spec, learner, path, checkpoint.about, bool(changes))
 
 
 def _config_for(target: Target, source: str | None, overrides: Sequence[str]) -> Config:

@@ -48,7 +48,7 @@ def execute(arguments: argparse.Namespace) -> int:
     scores = []
     for start in range(1, arguments.starts + 1):
         plant, _ = build(config, rng, fast=True)
-        scores.append(score := score_one_start(plant, learner, arguments.seconds))
+        scores.append(score := score_one_start(plant, learner, arguments.seconds, policy.give_task))
         verdict = "held for" if score.held else "failed after"
         line = f"Start {start}: {verdict} {score.duration_s:.2f} s. {score.shortfall or ''}"
         print(line.rstrip(), file=sys.stderr)

@@ -15,8 +15,8 @@ from controller.lab.identify.csv_log import read_csv
 from controller.lab.identify.findings import identify
 from controller.lab.identify.telemetry_log import read_run
 from controller.lab.identify.twin import Original, original_of, twin_config
-from controller.lab.identify.units import Column
 from controller.lab.output import output_file
+from controller.spreadsheet.units import Column
 from controller.storage.segment import SUFFIX
 from controller.storage.telemetry_reader import open_run
 from plant_adapters.errors import InputError, import_with_extra

@@ -58,7 +58,9 @@ def execute(arguments: argparse.Namespace) -> int:
         model = load_kind(name, keys["kind"]).settings.variant(keys)
         print(*_section(name, _defaults(model, keys), keys), sep="\n")
     for name, settings in CommonSettings():
-        print(*_section(name, settings, {}), sep="\n")
+        if isinstance(settings, BaseModel):
+            print(*_section(name, settings, {}), sep="\n")
+    print("\n# [goal]\n# Where to hold a channel, in place of zero.\n# x = 0.1")
     return 0
 
 

@@ -16,6 +16,7 @@ COMMANDS = {
     "stop": "halt the plant and disarm; the controller stays up",
     "freeze": "keep balancing with the present weights: no learning and no exploration",
     "learn": "go back to learning",
+    "set": "change the goal, the cost's weights or exploration, without a restart",
     "save": "store the present weights under a name, for good",
     "checkpoints": "list the stored weights",
     "rollback": "go back to stored weights, without a restart",

@@ -69,6 +69,11 @@ def _notes(status: Status) -> Iterable[str | None]:
     yield fault or status["prompt"]
     if fault and present != fault:
         yield f"Now: {present}" if present else "Nothing prevents `adhdp arm` now."
+    for name, goal in status.get("goal", {}).items():
+        is_known = status["state_is_known"]
+        yield f"Goal: {name} = {goal:g}" + (
+            f", now {status['state'][name]:.4g}." if is_known else "."
+        )
     if not status.get("balanced"):
         in_trial = status["trial_s"] is not None and not status.get("plant_problem")
         if in_trial and (reason := status.get("not_balanced_because")):

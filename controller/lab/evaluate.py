@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,9 @@ from controller.runtime.records import Listener, Tick
 from plant_adapters.errors import AdhdpError
 from plant_adapters.kind import Scorecard
 from plant_adapters.protocol import Phase, Plant, PlantSpec, Sample, Vector
+
+Prepare = Callable[[ControlLoop], object]
+"""Gives a new loop its goal."""
 
 LATE = "It strayed from the goal in its second half."
 
@@ -53,12 +56,16 @@ def pooled_rms(scores: Sequence[Score]) -> dict[str, float]:
     }
 
 
-def score_one_start(plant: Plant, learner: Learner, seconds: float) -> Score:
+def score_one_start(
+    plant: Plant, learner: Learner, seconds: float, prepare: Prepare | None = None
+) -> Score:
     """Runs one trial, for that long or to the plant's own time limit.
 
     It holds if it does not fall, and meets the goal throughout its second half.
     """
     loop = ControlLoop(plant, learner, frozen=True)
+    if prepare:
+        prepare(loop)
     progress, squares = loop.progress, _Squares(plant.spec)
     loop.listeners.append(squares)
     loop.arm()

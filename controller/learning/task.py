@@ -1,21 +1,36 @@
 """The task: where each channel should be, what it costs to be elsewhere, and how far is too far."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from controller.learning.tracking.events import TaskEvent
 from plant_adapters.errors import InputError
+from plant_adapters.events import Event
 from plant_adapters.protocol import Channel, PlantSpec, Sample, Vector
+
+# Of a limit. The rest is room for overshoot and noise.
+GOAL_SHARE = 0.9
+# In scales, for a channel with no limit.
+FARTHEST_GOAL = 100.0
 
 
 class Task:
     """A sample passes through it on the way to the learner's observer."""
 
-    def __init__(self, spec: PlantSpec) -> None:
+    def __init__(
+        self, spec: PlantSpec, guarded_limits: Callable[[], Mapping[str, float]] = dict
+    ) -> None:
         self.spec = spec
+        self.goal: dict[str, float] = {}
+        """The present set point of each channel that has one."""
         self.reference: Vector = np.zeros(len(spec.channels))
+        """Where each channel should be by now, on its way to the goal."""
+        self.shortfall: str | None = None
+        """Why the goal is not being followed, if it is not."""
+        self._guarded_limits = guarded_limits
         self.limits = np.array([channel.limit or math.inf for channel in spec.channels])
         self.tolerances = [self._tolerance(channel) for channel in spec.channels]
         self._turns = np.array([math.tau * channel.wraps for channel in spec.channels])
@@ -37,6 +52,24 @@ class Task:
                 f"Its channels are {', '.join(weights)}."
             )
         return np.array([*{**weights, **chosen}.values()])
+
+    def reach(self, channel: Channel) -> float:
+        """The farthest goal that is allowed."""
+        limit = self._guarded_limits().get(channel.name) or channel.limit or math.inf
+        return min(GOAL_SHARE * limit, math.pi if channel.wraps else FARTHEST_GOAL * channel.scale)
+
+    def refusal(self, channel: Channel, farthest: float) -> Event | None:
+        """Why a goal that goes this far from zero is not allowed, if it is not."""
+        guarded = channel.name in self._guarded_limits()
+        if farthest <= (reach := self.reach(channel)):
+            return None
+        return TaskEvent.OUT_OF_REACH(
+            name=channel.name,
+            farthest=farthest,
+            bound="the braking guard allows" if guarded else "its limits allow",
+            reach=reach,
+            unit=f" {channel.unit}".rstrip(),
+        )
 
     def _tolerance(self, channel: Channel) -> float:
         if channel.tolerance is not None:

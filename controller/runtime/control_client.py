@@ -12,9 +12,10 @@ from typing import Any
 from plant_adapters.errors import AdhdpError, InputError
 
 SOCKET_NAME = "control.sock"
+LONGEST_REQUEST_BYTES = 16384
 TIMEOUT_S = 3.0
 DISK_TIMEOUT_S = 10.0
-DISK_COMMANDS = ("save", "rollback", "freeze", "learn")
+DISK_COMMANDS = ("save", "rollback", "freeze", "learn", "set")
 
 
 class NotRunningError(AdhdpError):
@@ -35,22 +36,30 @@ def socket_address(state_dir: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def ask(state_dir: Path, command: str, name: str | None = None) -> dict[str, Any]:
+def ask(state_dir: Path, command: str, name: str | None = None, **more: Any) -> dict[str, Any]:
     """Sends one line of JSON, and returns the controller's status after the command."""
-    return Request(state_dir, command, name).reply()
+    return Request(state_dir, command, name, **more).reply()
+
+
+def _plain(value: Any) -> Any:
+    """A script may hand over numpy's numbers and arrays, or a path."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 class Request:
     """Sent as it is made, so that several controllers can be told before any is waited for."""
 
-    def __init__(self, state_dir: Path, command: str, name: str | None = None) -> None:
+    def __init__(self, state_dir: Path, command: str, name: str | None = None, **more: Any) -> None:
         self._state_dir = state_dir
         request = {"command": command, "name": name, "expires_s": time.monotonic() + TIMEOUT_S}
+        line = json.dumps(request | more, default=_plain).encode() + b"\n"
+        if len(line) > LONGEST_REQUEST_BYTES:
+            raise InputError("That is too long to send. Put a long goal in a CSV file.")
         with self._explained(), ExitStack() as on_failure, socket_address(state_dir) as address:
             self._connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
             self._connection.settimeout(TIMEOUT_S + DISK_TIMEOUT_S * (command in DISK_COMMANDS))
             self._connection.connect(address)
-            self._connection.sendall(json.dumps(request).encode() + b"\n")
+            self._connection.sendall(line)
             on_failure.pop_all()
 
     def reply(self) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from controller.runtime.control_client import (
     DISK_TIMEOUT_S,
+    LONGEST_REQUEST_BYTES,
     SOCKET_NAME,
     TIMEOUT_S,
     socket_address,
@@ -22,7 +23,6 @@ from controller.runtime.status import Status, status_of
 from plant_adapters.errors import AdhdpError
 
 OWNER_AND_GROUP = 0o660
-LONGEST_REQUEST_BYTES = 1024
 
 
 class Keeper(Protocol):
@@ -35,12 +35,21 @@ class Keeper(Protocol):
     async def store_freeze(self) -> str: ...
 
 
+class Changer(Protocol):
+    """Changes the goal, the cost and exploration. Each call returns a sentence on what it did."""
+
+    async def set(self, table: dict[str, Any], directory: str) -> str: ...
+
+    async def reset(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Controls:
     loop: ControlLoop
     keeper: Keeper | None
     more_status: Callable[[], Status]
     balanced_goal_s: float | None = None
+    changer: Changer | None = None
 
     async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(OSError, asyncio.CancelledError):
@@ -72,7 +81,15 @@ class Controls:
                 (self.loop.freeze if command == "freeze" else self.loop.learn)()
                 if self.keeper:
                     return await _wait_for_disk(self.keeper.store_freeze())
-            case {"command": "save" | "rollback"} if self.keeper is None:
+            case {"command": "kick", "by": dict(by), "expires_s": float()}:
+                return {"done": self.loop.kick(by)}
+            case {"command": "pulse", "by": dict(by), "for_s": float(for_s), "expires_s": float()}:
+                return {"done": self.loop.pulse(by, for_s)}
+            case {"command": "set", "changes": dict(changes), "cwd": str(cwd)} if self.changer:
+                return await _wait_for_disk(self.changer.set(changes, cwd))
+            case {"command": "set", "changes": None} if self.changer:
+                return await _wait_for_disk(self.changer.reset())
+            case {"command": "save" | "rollback" | "set"} if self.keeper is None:
                 raise AdhdpError("This controller only calibrates or jogs, and has no weights.")
             case {"command": "save", "name": str(name)} if self.keeper:
                 return await _wait_for_disk(self.keeper.save(name))

@@ -3,14 +3,16 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from numpy.linalg import LinAlgError
 
 from controller.learning.between_trials import BatchLearner
 from controller.learning.protocol import Appraisal, Arrays, Learner
 from controller.learning.task import Task
+from controller.learning.tracking.servo import Servo
 from controller.runtime.events import ModeEvent, WeightsEvent
+from controller.runtime.experiment import Experiment
 from controller.runtime.progress import Progress
 from controller.runtime.records import Listener, Outcome, Tick
 from controller.runtime.rewind import Mark, Rewind, are_finite
@@ -18,7 +20,7 @@ from controller.runtime.success import criterion_for
 from controller.runtime.supervisor import TRIAL_MODES, Mode, Supervisor
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.events import Event
-from plant_adapters.protocol import Phase, Plant, Sample, Vector
+from plant_adapters.protocol import Guarded, Phase, Plant, Sample, Vector
 
 REOPEN_EVERY_S = 2.0
 # Start-up and `open` may block. A signal or a stop that came meanwhile goes before the first tick.
@@ -30,7 +32,9 @@ class ControlLoop:
         self.plant = plant
         self.learner = learner
         self.supervisor = Supervisor(frozen)
-        self.task = Task(plant.spec)
+        self.task = Task(plant.spec, plant.guarded_limits if isinstance(plant, Guarded) else dict)
+        self.servo = Servo(self.task, learner)
+        self.experiment = Experiment(plant)
         self.progress = Progress(criterion_for(self.task, learner))
         self.listeners: list[Listener] = []
         self.weights_revision = 0
@@ -102,6 +106,12 @@ class ControlLoop:
         self.supervisor.set_frozen(False)
         ModeEvent.LEARNING.emit()
 
+    def kick(self, by: Mapping[str, float]) -> str:
+        return self._in_trial("kick").kick(by)
+
+    def pulse(self, by: Mapping[str, float], seconds: float) -> str:
+        return self._in_trial("pulse").pulse(by, seconds)
+
     def snapshot(self) -> Arrays:
         """The learner's state, after going back to good weights if these are not finite."""
         arrays = self.learner.snapshot()
@@ -112,6 +122,11 @@ class ControlLoop:
         self.learner.restore(arrays)
         self._rewind.forget()
         self._on_other_weights(total_updates)
+
+    def _in_trial(self, what: str) -> Experiment:
+        if not self.progress.running_trial:
+            raise AdhdpError(f"A {what} needs a trial, and the plant is {self.supervisor.mode}.")
+        return self.experiment
 
     async def _open(self, may_fail: bool) -> bool:
         try:
@@ -155,6 +170,13 @@ class ControlLoop:
                 self._on_other_weights(mark.total_updates)
         if supervisor.mode is Mode.RESETTING:
             self._train_batch(sample.time_s)
+            if refusal := self.servo.refusal():
+                self._trip(refusal)
+        in_trial, explore = progress.running_trial is not None, not supervisor.is_frozen
+        self.weights_revision += self.servo.review(
+            sample.time_s, self.weights_revision, in_trial, explore
+        )
+        goals = self.servo.recorded()
         self._publish_tick(sample.applied, appraisal)
 
         lateness_us = (woke_ns - sample.due_ns) // 1000
@@ -164,6 +186,7 @@ class ControlLoop:
         self._open_tick = Tick(
             progress.ticks, progress.trials, mode, sample, commanded, lateness_us, compute_us
         )
+        self._open_tick.goals = goals
 
     def _command(self, sample: Sample) -> Vector:
         """The only way to the motor. Returns what was asked for, before the limits."""
@@ -185,9 +208,11 @@ class ControlLoop:
 
     def _act(self, sample: Sample) -> Vector:
         if not self.progress.running_trial:
-            self.learner.start_trial()
-        self.learner.observe(self.task.present(sample))
-        return self.learner.act(explore=not self.supervisor.is_frozen)
+            self.servo.start_trial()
+            self.experiment.end_pulse()
+        self.servo.observe(sample)
+        action = self.servo.act(not self.supervisor.is_frozen, self.experiment.added)
+        return self.experiment.add_pulse(action, sample.time_s)
 
     def _conclude_step(self, sample: Sample) -> Appraisal | None:
         """Learn from the step that this sample ends, if it is a training pair."""
@@ -197,7 +222,7 @@ class ControlLoop:
         if sample.phase is Phase.FELL:
             self._end_trial(Outcome.FELL)
             if is_sound:
-                self.learner.observe(self.task.present(sample))
+                self.servo.observe(sample)
         elif sample.phase is not Phase.RUNNING:
             self._end_trial(Outcome.ENDED)
             return None
@@ -249,6 +274,7 @@ class ControlLoop:
         """A trial measures one line of weights, and the learner's memory of it has gone."""
         self.progress.total_updates = total_updates
         self.weights_revision += 1
+        self.servo.on_other_weights()
         self._end_trial(Outcome.ENDED)
         self.progress.criterion.held_s = 0.0
         self.progress.criterion.reassess()

@@ -21,6 +21,8 @@ class Tick:
     compute_us: int
     applied: Vector | None = None
     appraisal: Appraisal | None = None
+    goals: tuple[float | None, ...] | None = None
+    """The goals, and then the references, of the spec's `goal_channels`."""
 
 
 class Outcome(enum.StrEnum):

@@ -10,7 +10,7 @@ Status = dict[str, Any]
 
 def status_of(loop: ControlLoop, balanced_goal_s: float | None) -> Status:
     supervisor, progress, sample = loop.supervisor, loop.progress, loop.latest_sample
-    spec, trial = loop.plant.spec, progress.running_trial
+    spec, task, trial = loop.plant.spec, loop.task, progress.running_trial
     names = [channel.name for channel in spec.channels]
     balance = progress.balance(balanced_goal_s)
     if balance["balanced"] and not (trial or spec.is_game):
@@ -31,6 +31,8 @@ def status_of(loop: ControlLoop, balanced_goal_s: float | None) -> Status:
             for c in spec.channels
         ],
         "state": sample and dict(zip(names, sample.state.tolist(), strict=True)),
+        "goal": task.goal,
+        "reference": {name: task.reference.item(names.index(name)) for name in task.goal},
         "state_is_known": bool(sample and sample.state_is_known),
         "state_age_s": progress.state_age_s,
         "trial_s": round(trial.duration_s, 6) if trial else None,

@@ -46,14 +46,14 @@ class HeldState(SuccessCriterion):
 
     def __init__(self, task: Task) -> None:
         self._watched = [(at, size) for at, size in enumerate(task.tolerances) if size < math.inf]
-        self._channels = task.spec.channels
+        self._task, self._channels = task, task.spec.channels
         self._gain = -math.expm1(-task.spec.period_s / RMS_TIME_CONSTANT_S)
         self.start_over()
 
     @property
     def shortfall(self) -> str | None:
-        if self._stray is None:
-            return None
+        if self._task.shortfall or self._stray is None:
+            return self._task.shortfall
         channel, value, tolerance = self._stray
         unit = f" {channel.unit}".rstrip()
         return (
@@ -69,12 +69,12 @@ class HeldState(SuccessCriterion):
     def count_step(self, sample: Sample, step_s: float) -> None:
         self._stray = None
         for at, tolerance in self._watched:
-            value = sample.state.item(at)
+            value = sample.state.item(at) - self._task.reference.item(at)
             size = min(LARGEST_COUNTED_SIZE, abs(value) / tolerance)
             self._mean_squares[at] += self._gain * (size * size - self._mean_squares[at])
             if self._mean_squares[at] > 1 and self._stray is None:
                 self._stray = (self._channels[at], value, tolerance)
-        self.held_s = 0.0 if self._stray else self.held_s + step_s
+        self.held_s = 0.0 if self._stray or self._task.shortfall else self.held_s + step_s
 
 
 class ConvergedGains(SuccessCriterion):

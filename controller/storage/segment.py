@@ -28,6 +28,7 @@ def tables_for(spec: PlantSpec) -> dict[str, dict[str, str]]:
         *(f"commanded_{action.name}" for action in spec.actions),
         *(f"applied_{action.name}" for action in spec.actions),
         *("utility", "q", "bellman_error"),
+        *(f"{kind}_{c.name}" for kind in ("goal", "reference") for c in spec.goal_channels),
     ]
     return {
         "run": {

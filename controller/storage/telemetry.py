@@ -102,6 +102,7 @@ class Telemetry(Listener):
         self._segment_ticks = max(1, round(settings.segment_minutes * 60 / run.spec.period_s))
         self._no_action = (None,) * len(run.spec.actions)
         self._no_state = (None,) * len(run.spec.channels)
+        self._no_goals = (None, None) * len(run.spec.goal_channels)
         self._batch = Batch()
         self._events: deque[Row] = deque()  # Any thread may emit one.
         self._overflow, self._slowness = Losses(), Trouble()
@@ -126,6 +127,7 @@ class Telemetry(Listener):
             *(self._no_action if commanded is None else commanded.tolist()),
             *(self._no_action if applied is None else applied.tolist()),
             *(tick.appraisal or (None, None, None)),
+            *(tick.goals or self._no_goals),
         )
         self._last_tick = tick.number
         batch.tick_count += 1

@@ -11,6 +11,7 @@ from plant_adapters.cart.events import Request, RigEvent
 from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.health import LONGEST_BLIND_S, MotionWatch
 from plant_adapters.cart.jog import jog
+from plant_adapters.cart.limits import END_MARGIN_M, FALL_MARGIN_M
 from plant_adapters.cart.link import EFFORT_RESOLUTION, Link, Reading
 from plant_adapters.cart.model import State
 from plant_adapters.cart.moves import Move
@@ -80,6 +81,11 @@ class Cart:
 
     def linear_model(self) -> LinearModel:
         return self.resets.linear_model
+
+    def guarded_limits(self) -> dict[str, float]:
+        if guard := self.resets.guard:
+            return {"x": min(guard.reach_m, guard.end_m - FALL_MARGIN_M)}
+        return {"x": self.spec.channels[0].scale - END_MARGIN_M - FALL_MARGIN_M}
 
     async def open(self) -> None:
         self.resets.open()

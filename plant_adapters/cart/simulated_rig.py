@@ -1,6 +1,7 @@
 """A lab rig simulated in this process, under the same cart code as a serial one."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -48,6 +49,8 @@ class RigSettings(CartSettings):
 
 
 class SimulatedRig(Cart):
+    kickable_rates: ClassVar[tuple[str, ...]] = ("x_dot", "theta_dot")
+
     def __init__(self, settings: RigSettings, context: PlantContext, name: str) -> None:
         self.rig = Rig(settings.rig, seed=int(context.rng.integers(2**63)))
         changes = [(change.at_s, change.rig) for change in settings.changes]
@@ -74,6 +77,10 @@ class SimulatedRig(Cart):
         if self.rig.end_stop_hits > hits:
             RigEvent.HIT_END_STOP.emit()
         return sample
+
+    def kick(self, by: Mapping[str, float]) -> None:
+        self.rig.x_dot += by.get("x_dot", 0.0)
+        self.rig.theta_dot += by.get("theta_dot", 0.0)
 
     def _stand_instantly(self) -> Move[None]:
         rig, estimator = self.rig, self.resets.estimator

@@ -120,4 +120,6 @@ def _channel(settings: "GymnasiumSettings", at: int, name: str, reach: float) ->
     scale = settings.scale[at] if settings.scale else reach if is_by_bound else limit or usual.scale
     by_bound = HELD_SHARE_OF_BOUND * reach if is_by_bound and usual.weight else None
     tolerance = settings.tolerance[at] if settings.tolerance else by_bound
+    if name == "theta" and "x" not in (settings.channels or ()):
+        usual = replace(usual, takes_goal=True)  # With no cart, a motor turns it.
     return replace(usual, scale=scale, limit=limit, tolerance=tolerance, wraps=wraps)

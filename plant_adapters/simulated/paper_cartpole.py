@@ -1,7 +1,8 @@
 """The paper's cart-pole as a plant, simulated in this process."""
 
 from collections import deque
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
@@ -63,6 +64,8 @@ class CartPoleSettings(Mechanics):
 class PaperCartPole:
     """Equations 7 to 10 of Liu and Zhang. A reset takes one tick."""
 
+    kickable_rates: ClassVar[tuple[str, ...]] = ("x_dot", "theta_dot")
+
     def __init__(self, settings: CartPoleSettings, context: PlantContext) -> None:
         self._bang_bang = settings.force == "bang-bang"
         self.spec = PlantSpec(
@@ -91,6 +94,10 @@ class PaperCartPole:
         moved = [self._physics.step(State(*row[:4]), row[4] * force_n, 1.0) for row in nudges]
         slopes = (np.array(moved) - nudges[:, :4]).T / NUDGE
         return LinearModel(slopes[:, :4], slopes[:, 4], self._delay_ticks * self.spec.period_s)
+
+    def kick(self, by: Mapping[str, float]) -> None:
+        kicked = {name: getattr(self._state, name) + size for name, size in by.items()}
+        self._state = self._state._replace(**kicked)
 
     async def open(self) -> None:
         pass

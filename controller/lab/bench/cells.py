@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from controller.app.building import at_own_rate, build, try_building
+from controller.app.tasking import Tasking
 from controller.config import (
     DEFAULT_KINDS,
     Config,
@@ -95,7 +96,12 @@ def run_cells(
 def run_job(job: Job, observers: Sequence[Listener] = ()) -> RunResult:
     config = _with_peer(parse_config(job.cell.table), job.cell.peer)
     rng = np.random.default_rng(job.seed)
-    return measure(lambda: build(config, rng, fast=True), job.goal, observers)
+    return measure(
+        lambda: build(config, rng, fast=True),
+        job.goal,
+        observers,
+        lambda loop: Tasking(loop, config),
+    )
 
 
 def details_of(cell: Cell, seeds: Sequence[int], runs: Sequence[RunResult]) -> Row:

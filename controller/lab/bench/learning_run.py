@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from controller.lab.evaluate import Score, pooled_rms, score_one_start
+from controller.lab.evaluate import Prepare, Score, pooled_rms, score_one_start
 from controller.learning.protocol import Arrays, Learner
 from controller.runtime.loop import ControlLoop
 from controller.runtime.records import FAILURES, Listener, Trial
@@ -56,10 +56,15 @@ class RunResult:
 
 
 def measure(
-    build: Callable[[], tuple[Plant, Learner]], goal: Goal, observers: Sequence[Listener] = ()
+    build: Callable[[], tuple[Plant, Learner]],
+    goal: Goal,
+    observers: Sequence[Listener] = (),
+    prepare: Prepare | None = None,
 ) -> RunResult:
     """`build` gives a new plant and learner each time. The observers see no frozen start."""
     loop = ControlLoop(*build())
+    if prepare:
+        prepare(loop)
     judge = _Judge(loop, goal)
     loop.listeners += [judge, *observers]
     loop.arm()
@@ -72,7 +77,7 @@ def measure(
     if judge.weights is None:
         result.frozen_held = [False] * goal.frozen_starts
     else:
-        _run_frozen(build, judge.weights, goal, result)
+        _run_frozen(build, judge.weights, goal, result, prepare)
     return result
 
 
@@ -157,14 +162,20 @@ class _Judge(Listener):
 
 
 def _run_frozen(
-    build: Callable[[], tuple[Plant, Learner]], weights: Arrays, goal: Goal, result: RunResult
+    build: Callable[[], tuple[Plant, Learner]],
+    weights: Arrays,
+    goal: Goal,
+    result: RunResult,
+    prepare: Prepare | None,
 ) -> None:
     scores: list[Score] = []
     for _ in range(goal.frozen_starts):
         plant, learner = build()
         learner.restore(weights)
         try:
-            scores.append(score_one_start(plant, learner, goal.trial_ticks * plant.spec.period_s))
+            scores.append(
+                score_one_start(plant, learner, goal.trial_ticks * plant.spec.period_s, prepare)
+            )
         except AdhdpError:
             result.frozen_held.append(False)
         else:

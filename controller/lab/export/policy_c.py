@@ -11,6 +11,7 @@ from controller.lab.export.policy_document import Document
 
 TEMPLATES = Path(__file__).parent
 LINE_WIDTH = 100
+GOAL_PARTS = ("fields", "start", "declarations", "sums", "kept")
 
 
 def c_header(document: Document, name: str) -> str:
@@ -33,6 +34,7 @@ def c_header(document: Document, name: str) -> str:
         ),
         sums=_body(_sums(document)),
         limits=_body(_limits(document)),
+        **_goal_parts(document),
         last=f"v{len(document['layers'])}",
     )
     return text.replace("@name", name).replace("@NAME", name.upper())
@@ -53,6 +55,13 @@ def _constants(document: Document) -> Iterator[str]:
         yield f'#define @NAME_UNIT_{name} "{_escaped(channel["unit"])}"'
         if channel["limit"] is not None:
             yield f"#define @NAME_FALL_{name} {_real(channel['limit'])}"
+
+    if goal := document.get("goal"):
+        yield "\n/* Each goal's place in policy.goal, which is in its channel's unit. */"
+        yield f"#define @NAME_GOALS {len(goal['channels'])}"
+        names = {channel["name"]: name for name, channel in _named(document["channels"])}
+        for index, channel in enumerate(goal["channels"]):
+            yield f"#define @NAME_GOAL_{names[channel]} {index}"
 
     yield "\n/* Each action's place, whether it is only ever +1 or -1, and its largest size. */"
     for index, (name, action) in enumerate(_named(document["actions"])):
@@ -77,6 +86,40 @@ def _sums(document: Document) -> Iterator[str]:
         for index, row in enumerate(layer["weights"]):
             total = f"@name_tanh({_dot(row, inputs)})" if layer["tanh"] else _dot(row, inputs)
             yield f"v{depth}[{index}] = {total};"
+
+
+def _goal_parts(document: Document) -> dict[str, str]:
+    """Each is empty for a policy with no goal."""
+    parts: dict[str, list[str]] = {part: [] for part in GOAL_PARTS}
+    goal = document.get("goal") or {"values": []}
+    if count := len(goal["values"]):
+        lags, last = goal["lags"], f"v{len(document['layers'])}"
+        parts["fields"] = [
+            "@name_real goal[@NAME_GOALS]; /* Set by @name_start. Change it at any time. */",
+            f"@name_real shaped[@NAME_GOALS][{lags + 1}];",
+        ]
+        parts["declarations"] = [f"@name_real shaped[@NAME_GOALS][{lags + 1}];"]
+        for at, value in enumerate(goal["values"]):
+            parts["start"] += [
+                f"p->goal[{at}] = {_real(value)};",
+                f"for (i = 0; i <= {lags}; i++) p->shaped[{at}][i] = 0;",
+            ]
+            limits = ", ".join(_real(goal[key][at]) for key in ("reach", "top_step"))
+            parts["sums"].append(
+                f"@name_shape(shaped[{at}], p->shaped[{at}], p->goal[{at}], {limits});"
+            )
+            parts["kept"].append(
+                f"for (i = 0; i <= {lags}; i++) p->shaped[{at}][i] = shaped[{at}][i];"
+            )
+        shaped = [f"shaped[{at}][{lags}]" for at in range(count)]
+        parts["sums"] += [
+            f"{last}[{at}] += {_dot(row, shaped)};" for at, row in enumerate(goal["feedforward"])
+        ]
+    shaping = Template((TEMPLATES / "goal.h.in").read_text())
+    return {
+        "shaping": shaping.substitute(lags=lags, share=_real(goal["lag_share"])) if count else "",
+        **{f"goal_{name}": "".join(f"\n    {line}" for line in parts[name]) for name in parts},
+    }
 
 
 def _limits(document: Document) -> Iterator[str]:

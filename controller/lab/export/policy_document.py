@@ -8,6 +8,8 @@ from controller.storage.checkpoint_file import About
 from plant_adapters.protocol import PlantSpec
 
 FORMAT_VERSION = 1
+# A program that knows only the first format would hold zero, and not the goal.
+FORMAT_WITH_GOAL = 2
 
 Document = dict[str, Any]
 
@@ -22,10 +24,12 @@ PLAIN_ACTION = "An action of 1 is full effort."
 GAME_ACTION = "Actions are in the plant's own units. Those that maximise are the opponent's."
 
 
-def policy_document(policy: Policy, spec: PlantSpec, about: About) -> Document:
+def policy_document(
+    policy: Policy, spec: PlantSpec, about: About, goal: Document | None = None
+) -> Document:
     document: Document = without_nan(
         {
-            "format": FORMAT_VERSION,
+            "format": FORMAT_WITH_GOAL if goal else FORMAT_VERSION,
             "adhdp_version": about.adhdp_version,
             "learner": about.fit.learner,
             "plant": spec.name,
@@ -44,6 +48,7 @@ def policy_document(policy: Policy, spec: PlantSpec, about: About) -> Document:
             ],
             "meaning": GAME_ACTION if spec.is_game else PLAIN_ACTION,
             "rig": None,
+            "goal": goal,
             "method": METHOD,
         }
     )

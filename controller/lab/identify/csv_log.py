@@ -8,11 +8,11 @@ from typing import TextIO
 
 import numpy as np
 
-from controller.lab.identify.layout import Layout, find_layout
 from controller.lab.identify.log import Log
 from controller.lab.identify.table import Field, field_of, read_table
-from controller.lab.identify.units import Column
 from controller.runtime.supervisor import TRIAL_MODES
+from controller.spreadsheet.layout import Layout, find_layout
+from controller.spreadsheet.units import Column
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Vector
 

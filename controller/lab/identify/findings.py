@@ -11,7 +11,7 @@ from controller.lab.identify.cart import fit_cart
 from controller.lab.identify.log import Log
 from controller.lab.identify.shooting import Estimate, Fit
 from controller.lab.identify.timeline import Timeline, mend
-from controller.lab.identify.units import unit_advice
+from controller.spreadsheet.units import unit_advice
 from plant_adapters.cart.model import GRAVITY_M_S2
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Vector

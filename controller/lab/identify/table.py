@@ -3,15 +3,13 @@
 import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from controller.lab.identify import cells
-from controller.lab.identify.layout import Layout, is_remark, split
 from controller.lab.identify.log import MOST_DRIVEN_ROWS, MOST_ROWS
-from controller.lab.identify.units import Column
+from controller.spreadsheet.layout import Layout, is_remark, split
+from controller.spreadsheet.units import Column
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Vector
 
@@ -28,18 +26,7 @@ class Field(NamedTuple):
 
 def field_of(column: Column, layout: Layout) -> Field:
     index = layout.index_of(column)
-    sample = [row[index] for row in layout.sample if index < len(row)]
-    if column.quantity == "time" and sum(map(cells.is_clock, sample)) > len(sample) / 2:
-        return Field(column.quantity, index, cells.clock_s)
-    every_cell = (cell for row in layout.sample for cell in row)
-    mark = cells.decimal_mark(sample) or cells.decimal_mark(every_cell)
-    if not mark and (unclear := [cell for cell in sample if "," in cell and cells.marks_of(cell)]):
-        raise InputError(
-            f"In the {column.quantity} column, the comma of {unclear[0]} may mark decimals or "
-            "thousands. Save the log with decimal points, and no thousands separators."
-        )
-    parse = partial(cells.number, mark=mark or ".")
-    return Field(column.quantity, index, parse, column.size_given(*layout.labels(index)))
+    return Field(column.quantity, index, *layout.reader(index, column))
 
 
 def read_table(

@@ -7,7 +7,7 @@ import numpy as np
 
 from controller.lab.identify.glitches import glitches_in
 from controller.lab.identify.log import Indices, Log, Mask
-from controller.lab.identify.units import unit_advice
+from controller.spreadsheet.units import unit_advice
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Vector
 

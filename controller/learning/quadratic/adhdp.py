@@ -1,11 +1,12 @@
 """The default learner: model-free, non-batch ADHDP with a quadratic critic and a linear actor."""
 
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from controller.learning.observer import StateObserver
+from controller.learning.observer import CONSTANT, StateObserver
 from controller.learning.policy import Policy
 from controller.learning.protocol import Appraisal, Arrays, Matrix, UnusableStateError
 from controller.learning.quadratic.bellman import backed_up, greedy_gains
@@ -20,6 +21,7 @@ from controller.learning.quadratic.guarded_fit import GuardedFit
 from controller.learning.quadratic.running_fit import RunningFit
 from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
+from controller.learning.tracking.protocol import Aim, Feedback
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 
@@ -27,6 +29,7 @@ from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 NO_PUSH = (1e-9, 1e-9, -1e-9, -1e-9)
 # The fit's cost grows with the sixth power of the number of inputs.
 MOST_INPUTS = 24
+RETUNING_HORIZON_S = 6.0
 
 
 class AdhdpSettings(CostSettings):
@@ -78,9 +81,8 @@ class Adhdp(Stateful):
         )
         self._sweeps = settings.sweeps
 
-        per_second = settings.discount_per_second or spec.discount_per_second
-        self._discount: float = (per_second or TUNING.discount_per_second) ** spec.period_s
-        self._costs = Cost(settings, spec, self._observer)
+        self._spec, self._origin, self._is_blind = spec, np.zeros(states), False
+        self._take_cost(settings, ())
         self._risks = [channel.weight / TUNING.risky_cost for channel in spec.channels]
 
         root = rng.uniform(-0.1, 0.1, (actions + states, actions + states))
@@ -100,14 +102,20 @@ class Adhdp(Stateful):
 
     def act(self, explore: bool) -> Vector:
         # Frozen, it is exactly the policy that is exported.
+        self._is_blind = explore and self._fit.screen.blind_steps > 0
         if explore and (blind_steps := self._fit.screen.blind_steps):
             return np.full(self._actions, NO_PUSH[blind_steps % len(NO_PUSH)])
         state = self._observer.state
         action: Vector = self.actor.dot(state)
-        return action + self._exploration.draw(self._noise_scale(state)) if explore else action
+        return (
+            action + self._exploration.draw(self._noise_scale(state - self._origin))
+            if explore
+            else action
+        )
 
     def appraise(self) -> Appraisal:
-        step, state = self._observer.step, self._observer.state
+        step, state = self._observer.step.copy(), self._observer.state - self._origin
+        step[self._actions :] -= self._origin
         next_step = np.concatenate((self.actor.dot(state), state))
         utility = self._utility()
         q = float(step.dot(self.critic).dot(step))
@@ -121,6 +129,30 @@ class Adhdp(Stateful):
 
     def policy(self) -> Policy:
         return self._observer.policy(self.actor)
+
+    def retune(self, settings: AdhdpSettings, goals: Collection[str]) -> Iterator[None]:
+        self._take_cost(settings, goals)
+        self._exploration.retune(settings.exploration)
+        return self._sweep_until_settled()
+
+    def feedback(self) -> Feedback:
+        """A term that is linear in s′ is its product with the constant, so the fit backs it up."""
+        observer, fit = self._observer, self._fit.leader
+        picks, constant = np.eye(observer.size), observer.size - 1
+        values = (np.outer(pick, picks[constant]) for pick in picks)
+        backup = np.array([backed_up(fit.backup, value + value.T)[-1] for value in values]).T
+        backup[-1] /= 2
+        self._at_zero = CONSTANT * np.append(np.eye(len(backup))[-1], backup[-1])
+        sensing = picks[: observer.sensors] * self._spec.scales[:, None]
+        return Feedback(self.actor, backup, sensing, constant, fit.is_trusted)
+
+    def last_step(self) -> tuple[Vector, Vector] | None:
+        return None if self._is_blind else (self._observer.step, self._observer.state)
+
+    def aim(self, aim: Aim | None) -> None:
+        point = self._fit.operating_point
+        point.at_zero, point.is_moving = (self._at_zero, aim.is_moving) if aim else (None, False)
+        self._origin[: self._observer.sensors] = aim.reference / self._spec.scales if aim else 0.0
 
     def constants(self) -> dict[str, Any]:
         return TUNING._asdict()
@@ -138,6 +170,19 @@ class Adhdp(Stateful):
             self._fit.solve()
             raise UnusableStateError(f"its fit cannot be solved ({error})") from error
 
+    def _take_cost(self, settings: AdhdpSettings, goals: Collection[str]) -> None:
+        spec = self._spec
+        self._costs = Cost(settings, spec, self._observer, goals)
+        per_second = settings.discount_per_second or spec.discount_per_second
+        self._discount: float = (per_second or TUNING.discount_per_second) ** spec.period_s
+
+    def _sweep_until_settled(self) -> Iterator[None]:
+        """A sweep looks one tick further ahead, so it counts in plant time."""
+        if self._fit.leader.experience_s and self._fit.leader.has_answer:
+            for _ in range(round(RETUNING_HORIZON_S / min(self._spec.period_s, 0.02))):
+                self._sweep()
+                yield
+
     def _make_fit(self, spec: PlantSpec) -> RunningFit:
         return RunningFit(self.EQUATIONS(self._observer, spec.period_s), spec.period_s)
 
@@ -147,7 +192,7 @@ class Adhdp(Stateful):
         return 1 / (1 + risk)
 
     def _utility(self) -> float:
-        return self._costs.utility(self._observer.step, self._observer.state)
+        return self._costs.utility(self._observer.step, self._observer.state - self._origin)
 
     def _improve(self) -> None:
         for _ in range(self._sweeps):

@@ -1,5 +1,6 @@
 """The cost that `adhdp` and `hdp` minimise on a plant that reports none."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 import numpy as np
@@ -12,6 +13,7 @@ from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
 
 EFFORT_WEIGHT, JERK_WEIGHT, PAST_ACTION_WEIGHT = 0.03, 0.1, 0.02
+GOAL_WEIGHT = 10.0
 LARGEST_WEIGHT = 1e9
 
 
@@ -20,6 +22,8 @@ class CostSettings(Settings):
         default_factory=dict
     )
     """Utility weights that replace the plant's, by channel, such as { x = 4.0 }."""
+    goal_weight: float = Field(GOAL_WEIGHT, ge=0, le=LARGEST_WEIGHT)
+    """What a goal adds to its channel's weight. It is scaled with the sum of `weights`."""
     effort_weight: float = Field(EFFORT_WEIGHT, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT)
     """The utility weight of the command."""
     jerk_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[JERK_WEIGHT])
@@ -33,7 +37,13 @@ class CostSettings(Settings):
 class Cost:
     """A step from z to s′ has the utility zᵀ·of_step·z + s′ᵀ·of_state·s′."""
 
-    def __init__(self, settings: CostSettings, spec: PlantSpec, observer: StateObserver) -> None:
+    def __init__(
+        self,
+        settings: CostSettings,
+        spec: PlantSpec,
+        observer: StateObserver,
+        goals: Collection[str] = (),
+    ) -> None:
         channels = Task(spec).weights(settings.weights)
         own_total = sum(channel.weight for channel in spec.channels)
         channel_scale = sum(channels) / (own_total or len(channels))
@@ -42,6 +52,7 @@ class Cost:
         past = PAST_ACTION_WEIGHT * channel_scale if past is None else past
 
         self.scale = max(
+            settings.goal_weight * channel_scale * bool(goals),
             channel_scale,
             settings.effort_weight / EFFORT_WEIGHT,
             jerk / JERK_WEIGHT,
@@ -49,7 +60,8 @@ class Cost:
         )
         """The size of this cost, where the default's is 1. It scales the critic's bounds."""
         weights = np.where(observer.start, 0.0, past)
-        weights[: observer.sensors] = channels
+        has_goal = np.array([channel.name in goals for channel in spec.channels])
+        weights[: observer.sensors] = channels + settings.goal_weight * channel_scale * has_goal
         self.of_state: Matrix = np.diag(weights) * spec.period_s
         efforts = [settings.effort_weight * spec.period_s] * len(spec.actions)
         self.of_step: Matrix = np.diag(efforts + [0.0] * observer.size)

@@ -57,6 +57,13 @@ class Exploration(Stateful):
         """True once in every two time constants of its fade."""
         return self._tick % math.ceil(2 * self._settings.fade_s / self._period_s) == 0
 
+    def retune(self, settings: ExplorationSettings) -> None:
+        """A new `start` begins the fade again."""
+        if settings.start != self._settings.start:
+            self.restart()
+        self._settings = settings
+        self._hold_ticks = max(1, round(settings.hold_s / self._period_s))
+
     def restart(self) -> None:
         self._tick = 0
 

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from controller.learning.events import LearnerEvent
 from controller.learning.observer import StateObserver
 from controller.learning.quadratic.jump_screen import JumpScreen
+from controller.learning.quadratic.operating_point import OperatingPoint
 from controller.learning.quadratic.running_fit import RunningFit
 from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
@@ -45,6 +46,7 @@ class GuardedFit(Stateful, Generic[FitT]):
         self._after_upset_s = self._after_fall_s = self._silent_s = 0.0
         self._surprises = self._upsets = self._outliers = 0
         self.candidate_leads = False
+        self.operating_point = OperatingPoint(len(observer.step) + observer.size, spec.period_s)
 
     @property
     def leader(self) -> FitT:
@@ -56,6 +58,7 @@ class GuardedFit(Stateful, Generic[FitT]):
         observer.observe(sample)
         if is_first:
             self.screen.start_trial(observer.sensed[1])
+            self.operating_point.reset()
             self._reset_filters()
         else:
             self.screen.examine(*observer.sensed, sample)
@@ -88,9 +91,12 @@ class GuardedFit(Stateful, Generic[FitT]):
     def _learn(self, cost: float) -> float:
         proven, exploration = self._proven, 0.0
         fits = (proven, self._candidate) if self._probation_s > 0 else (proven,)
+        step, state = self.operating_point.subtract(self._observer.step, self._observer.state)
         for fit in fits:
-            fit.examine(self._observer.step, self._observer.state, cost)
-        self._surprises = self._surprises + 1 if self.leader.is_surprised else 0
+            fit.examine(step, state, cost)
+        # On the way to a goal the fit is beyond its data, so a surprise is no sign of a change.
+        is_upset = self.leader.is_surprised and not self.operating_point.is_moving
+        self._surprises = self._surprises + 1 if is_upset else 0
         if self._probation_s > 0:
             exploration = self._weigh_evidence()
         # While the candidate leads, the proven fit is left as it was.

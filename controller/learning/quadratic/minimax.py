@@ -1,6 +1,7 @@
 """`adhdp` and `hdp` on a plant that reports its own cost, such as a game."""
 
 import math
+from collections.abc import Collection
 from typing import ClassVar
 
 import numpy as np
@@ -40,11 +41,6 @@ class Minimax(Adhdp):
     NOISE_SMOOTHING_S = TUNING.game_noise_smoothing_s
 
     def __init__(self, settings: AdhdpSettings, spec: PlantSpec, rng: np.random.Generator) -> None:
-        for key in CostSettings.model_fields:
-            if getattr(settings, key) != getattr(AdhdpSettings(), key):
-                raise InputError(
-                    f"learner.{key}: {spec.name} reports its own cost. Remove the key."
-                )
         super().__init__(settings, spec, rng)
         self._cost = 0.0
         is_limited = np.isfinite(spec.action_limits).any()
@@ -75,6 +71,14 @@ class Minimax(Adhdp):
         errors = abs(found.mean(axis=0) - self.actor) + MARGIN_IN_STANDARD_ERRORS * standard_errors
         margin = float(errors.max()) + ROUNDING_MARGIN
         return Convergence(margin <= CONVERGED_SHARE * float(abs(self.actor).max()), margin)
+
+    def _take_cost(self, settings: AdhdpSettings, goals: Collection[str]) -> None:
+        for key in CostSettings.model_fields:
+            if getattr(settings, key) != getattr(AdhdpSettings(), key):
+                raise InputError(
+                    f"learner.{key}: {self._spec.name} reports its own cost. Remove the key."
+                )
+        super()._take_cost(settings, goals)
 
     def _make_fit(self, spec: PlantSpec) -> ReportedCostFit:
         equations = self.EQUATIONS(self._observer, spec.period_s / TUNING.game_band_slowing)

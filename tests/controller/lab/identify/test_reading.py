@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from controller.lab.identify import table
 from controller.lab.identify.csv_log import read_csv
-from controller.lab.identify.units import Column
+from controller.spreadsheet.units import Column
 from plant_adapters.errors import InputError
 
 NAMES = {"time": "t", "command": "pwm", "position": "x", "angle": "theta"}

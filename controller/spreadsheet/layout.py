@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import mode
 
-from controller.lab.identify.cells import is_clock, marks_of
-from controller.lab.identify.units import BRACKETED, UNITS, Column, unit_advice
+from controller.spreadsheet.cells import clock_s, decimal_mark, is_clock, marks_of, number
+from controller.spreadsheet.units import BRACKETED, UNITS, Column, unit_advice
 from plant_adapters.errors import InputError
 
 # In the order that settles a tie. A space stands for any run of blanks.
@@ -51,8 +52,24 @@ class Layout:
         """A column's heading, and its cell of the unit row."""
         return "".join(self.headings[index : index + 1]), "".join(self.units[index : index + 1])
 
+    def named(self, name: str) -> list[int]:
+        return _matches(name, self.headings)
+
+    def reader(self, index: int, column: Column) -> tuple[Callable[[str], float], float]:
+        """How to read this column's cells, and the size of their unit in SI."""
+        sample = [row[index] for row in self.sample if index < len(row)]
+        if column.quantity == "time" and sum(map(is_clock, sample)) > len(sample) / 2:
+            return clock_s, 1.0
+        mark = decimal_mark(sample) or decimal_mark(cell for row in self.sample for cell in row)
+        if not mark and (unclear := [cell for cell in sample if "," in cell and marks_of(cell)]):
+            raise InputError(
+                f"In the {column.quantity} column, the comma of {unclear[0]} may mark decimals or "
+                "thousands. Save the log with decimal points, and no thousands separators."
+            )
+        return partial(number, mark=mark or "."), column.size_given(*self.labels(index))
+
     def index_of(self, column: Column) -> int:
-        found, option = _matches(column.name, self.headings), f"--{column.quantity} {column.name}"
+        found, option = self.named(column.name), f"--{column.quantity} {column.name}"
         if len(found) == 1:
             return found[0]
         if found:

@@ -1,0 +1,1 @@
+"""Following a goal: what is asked for, and how a linear learner is steered there."""

@@ -1,0 +1,226 @@
+"""The wrapper that makes a learner follow the task's goals. With none, it passes all through."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from controller.learning.protocol import Learner
+from controller.learning.task import Task
+from controller.learning.tracking.design import Design, design_for
+from controller.learning.tracking.events import TaskEvent
+from controller.learning.tracking.goals import GoalSettings, Schedule, schedule_of
+from controller.learning.tracking.protocol import Aim, Feedback, Retunable, Steerable
+from controller.learning.tracking.steering import Steering
+from plant_adapters.errors import InputError
+from plant_adapters.events import Event
+from plant_adapters.protocol import Sample, Vector
+
+REDESIGN_TICKS = 10
+# New weights are worked through at this pace, so that no tick waits for them.
+SWEEPS_PER_SECOND = 1250
+# In scales: a move is over within the first, and a channel with less reach cannot be held.
+ARRIVED, SMALLEST_REACH = 0.005, 0.05
+ZERO = schedule_of(GoalSettings(value=0.0))
+
+
+class Servo:
+    """The learner sees the true state and regulates it to zero. This adds to its command."""
+
+    def __init__(self, task: Task, learner: Learner) -> None:
+        self.task, self.learner = task, learner
+        self._steerable = learner if isinstance(learner, Steerable) else None
+        self._names = [channel.name for channel in task.spec.channels]
+        self._recorded_names = [channel.name for channel in task.spec.goal_channels]
+        self._scales = task.spec.scales
+        self._sweeps_a_tick = max(1, round(SWEEPS_PER_SECOND * task.spec.period_s))
+        self.settings: Any = None
+        """The learner's, once they have been changed or there has been a goal."""
+        self._schedules: dict[int, tuple[Schedule, float]] = {}
+        """By channel, each with the plant time of its start."""
+        self._steered: list[int] = []
+        """The channels with a goal, and those on their way back to zero from one."""
+        self._sweeps: Iterator[None] | None = None
+        self._steering = Steering(len(self._names))
+        self._feedback: Feedback | None = None
+        self.design: Design | None = None
+        self._design_age, self._designed_revision = 0, -1
+        self._told: set[str] = set()
+        self._time_s, self._is_disturbed = 0.0, False
+
+    def allowed_reach(self) -> list[float]:
+        """For each channel that has a goal."""
+        return [self.task.reach(self.task.spec.channels[at]) for at in sorted(self._schedules)]
+
+    def check(self, goals: Mapping[str, Schedule | None], settings: Any) -> None:
+        self.task.weights(getattr(settings, "weights", {}))
+        for name, schedule in goals.items():
+            channel = self.task.spec.channels[self._names.index(name)]
+            if schedule and (refusal := self.task.refusal(channel, schedule.farthest)):
+                raise InputError(refusal)
+
+    def refusal(self) -> Event | None:
+        """A calibration may show that the guard does not allow a goal that has been accepted."""
+        for at, (schedule, _) in self._schedules.items():
+            if refusal := self.task.refusal(self.task.spec.channels[at], schedule.farthest):
+                return refusal
+        return None
+
+    def recorded(self) -> tuple[float | None, ...] | None:
+        """The goal and the reference of each channel that can have one, if any has."""
+        if not (goal := self.task.goal):
+            return None
+        names, references = self._recorded_names, self.task.reference.tolist()
+        return (
+            *map(goal.get, names),
+            *(references[self._names.index(name)] if name in goal else None for name in names),
+        )
+
+    def follow(
+        self, goals: Mapping[str, Schedule | None], settings: Any, start_s: float = 0.0
+    ) -> None:
+        """Changes these channels' goals, and takes on the learner's new settings."""
+        self.check(goals, settings)
+        schedules = dict(self._schedules)
+        for name, schedule in goals.items():
+            schedules.pop(at := self._names.index(name), None)
+            schedules |= {at: (schedule, start_s)} if schedule else {}
+        if settings != self.settings or schedules.keys() != self._schedules.keys():
+            self._retune(settings, [self._names[at] for at in schedules])
+        self._schedules = schedules
+        self._steer({*schedules, *self._steered}, or_else=set(schedules))
+        self._told.clear()
+        self._note_goals()
+
+    def on_other_weights(self) -> None:
+        """Stored weights come with the gains of the cost that they were stored under."""
+        if self.settings is not None:
+            self._retune(self.settings, [self._names[at] for at in self._schedules])
+
+    def finish_retuning(self) -> None:
+        for _ in self._sweeps or ():
+            pass
+        self._sweeps = None
+
+    def start_trial(self) -> None:
+        self.learner.start_trial()
+        if self._steered:
+            self._steering = Steering(len(self._names))
+            self.task.reference.fill(0.0)
+            self._steer(set(self._schedules))
+            self.redesign()
+
+    def observe(self, sample: Sample) -> None:
+        self._time_s, self._is_disturbed = sample.time_s, sample.disturbed
+        self.learner.observe(self.task.present(sample))
+
+    def act(self, explore: bool, pulse: Vector | None = None) -> Vector:
+        """`pulse` was added to the last command. It counts as a load, as one from outside would."""
+        action = self.learner.act(explore)
+        if not (self._steered and self._steerable):
+            return action
+        step = self._steerable.last_step()
+        if step is None:
+            return action
+        if self._feedback is None or not self.design:
+            self.redesign()
+        if (feedback := self._feedback) is None:
+            return action
+        if (design := self.usable_design(explore)) is None:
+            self._design_age = REDESIGN_TICKS  # The gains are changing quickly.
+            return action + self._steering.in_place(feedback.gains)
+        both = np.concatenate(step)
+        if pulse is not None:
+            both[: len(pulse)] -= pulse
+        target, used = self._target(design), None if self._is_disturbed else both
+        return action + self._steering.toward(target, self._steered, design, used)
+
+    def review(self, time_s: float, revision: int, in_trial: bool, explore: bool) -> bool:
+        """Once a tick, after the command. Returns whether it has changed the learner's gains."""
+        self._time_s = time_s
+        if has_swept := self._sweeps is not None:
+            turns = len(list(islice(self._sweeps or (), self._sweeps_a_tick)))
+            self._sweeps = self._sweeps if turns == self._sweeps_a_tick else None
+        if not self._steered:
+            return has_swept
+        self._note_goals()
+        if in_trial:
+            self._design_age += 1
+            is_stale = revision != self._designed_revision and self._design_age >= REDESIGN_TICKS
+            if has_swept or is_stale:
+                self._designed_revision = revision
+                self.redesign()
+            self._aim(self.usable_design(explore))
+        return has_swept
+
+    def redesign(self) -> None:
+        self._design_age = 0
+        self._feedback = self._steerable.feedback() if self._steered and self._steerable else None
+        self.design = self._feedback and design_for(self.task, self._feedback, self._steered)
+        if self._feedback is None:
+            self._steering = Steering(len(self._names))
+
+    def _retune(self, settings: Any, goals: list[str]) -> None:
+        assert isinstance(self.learner, Retunable)
+        self._sweeps, self.settings = self.learner.retune(settings, goals), settings
+
+    def _steer(self, channels: set[int], or_else: set[int] | None = None) -> None:
+        """Each channel that is steered takes up an action."""
+        if or_else is not None and len(channels) > len(self.task.spec.actions):
+            channels = or_else
+        if sorted(channels) != self._steered:
+            self._steered, self.design = sorted(channels), None
+        if self._steerable and not channels:
+            self._steerable.aim(None)
+            self.task.reference.fill(0.0)
+            self.task.shortfall = None
+
+    def usable_design(self, explore: bool) -> Design | None:
+        design, feedback = self.design, self._feedback
+        if not (design and feedback) or (explore and not feedback.is_trusted):
+            return None
+        can_hold = (design.reach > SMALLEST_REACH * self._scales[self._steered]).all()
+        return design if can_hold else None
+
+    def _target(self, design: Design) -> Vector:
+        ahead_s = design.lag_ticks * self.task.spec.period_s
+        target = []
+        for at, reach in zip(self._steered, design.reach.tolist(), strict=True):
+            schedule, start_s = self._schedules.get(at, (ZERO, 0.0))
+            value = schedule.at(self._time_s - start_s + ahead_s * schedule.is_smooth)
+            target.append(max(-reach, min(reach, value)))
+        return np.array(target)
+
+    def _note_goals(self) -> None:
+        self.task.goal = {
+            self._names[at]: schedule.at(self._time_s - start_s)
+            for at, (schedule, start_s) in sorted(self._schedules.items())
+        }
+
+    def _aim(self, design: Design | None) -> None:
+        assert self._steerable
+        task, steered, expected = self.task, self._steered, self._steering.expected
+        task.shortfall = self._out_of_reach() or (None if design else TaskEvent.WAITING())
+        if design:
+            task.reference[:] = design.shift.dot(expected[steered])
+        left = abs(self._target(design) - expected[steered]) if design else 0.0
+        is_moving = bool((left > ARRIVED * self._scales[steered]).any())
+        self._steerable.aim(Aim(expected, is_moving) if design or expected.any() else None)
+        if not is_moving:
+            self._steer(set(self._schedules))
+
+    def _out_of_reach(self) -> Event | None:
+        if not (self.design and self._feedback and self._feedback.is_trusted):
+            return None
+        for at, reach in zip(self._steered, self.design.reach.tolist(), strict=True):
+            channel = self.task.spec.channels[at]
+            goal = abs(self.task.goal.get(channel.name, 0.0))
+            if reach < max(goal, SMALLEST_REACH * channel.scale):
+                unit = f" {channel.unit}".rstrip()
+                event = TaskEvent.CANNOT_HOLD(name=channel.name, reach=reach, unit=unit)
+                if channel.name not in self._told:
+                    self._told.add(channel.name)
+                    event.emit()
+                return event
+        return None

@@ -1,0 +1,1 @@
+"""Reads tables of numbers as people and spreadsheets save them."""
