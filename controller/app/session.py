@@ -65,6 +65,7 @@ class Session:
     def interrupt(self) -> None:
         self.loop.halt()  # The sample that is being awaited must get no command.
         self.is_interrupted = True
+        self.loop.cut_short()
 
     def storage_status(self) -> Status:
         losses = self.telemetry.losses if self.telemetry else Losses()

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 
 from numpy.linalg import LinAlgError
 
@@ -25,6 +25,8 @@ from plant_adapters.protocol import Guarded, Phase, Plant, Sample, Vector
 REOPEN_EVERY_S = 2.0
 # Start-up and `open` may block. A signal or a stop that came meanwhile goes before the first tick.
 CATCH_UP_S = 0.002
+# A slow plant's next sample may be many seconds away.
+LAST_WAIT_S = 0.5
 
 
 class ControlLoop:
@@ -47,6 +49,7 @@ class ControlLoop:
         self._open_tick: Tick | None = None
         self._is_open = False
         self.has_been_stopped = False
+        self._deadline: asyncio.Timeout | None = None
 
     @property
     def latest_sample(self) -> Sample | None:
@@ -61,15 +64,11 @@ class ControlLoop:
     async def run(self, until: Callable[[], bool], wait_for_plant: bool = False) -> None:
         """Tick until told to stop. However that comes about, the plant is left at rest."""
         self._train_batch(time_s=0.0)  # Resumed weights may come with work left.
-        while not await self._open(wait_for_plant):
-            await asyncio.sleep(REOPEN_EVERY_S)
-            if until():
-                return
-        self._is_open = True
+        await self._unless_cut_short(self._open_at_last(until, wait_for_plant))
+        if not self._is_open:
+            return
         try:
-            await asyncio.sleep(CATCH_UP_S)
-            while not until():
-                self._tick(await self.plant.next_sample())
+            await self._unless_cut_short(self._tick_until(until))
         finally:
             self.supervisor.stop()
             self._is_open = False
@@ -77,6 +76,11 @@ class ControlLoop:
             self._end_trial(Outcome.STOPPED)
             self._publish_tick(None, None)
         self.progress.criterion.reassess()
+
+    def cut_short(self) -> None:
+        """`until` has come true, so do not wait long for the plant."""
+        if self._deadline and self._deadline.when() is None:
+            self._deadline.reschedule(asyncio.get_running_loop().time() + LAST_WAIT_S)
 
     def arm(self) -> None:
         if refusal := self.plant.spec.arm_refusal:
@@ -127,6 +131,29 @@ class ControlLoop:
         if not self.progress.running_trial:
             raise AdhdpError(f"A {what} needs a trial, and the plant is {self.supervisor.mode}.")
         return self.experiment
+
+    async def _unless_cut_short(self, work: Coroutine[None, None, None]) -> None:
+        deadline = self._deadline = asyncio.timeout(None)
+        try:
+            async with deadline:
+                await work
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+        finally:
+            self._deadline = None
+
+    async def _open_at_last(self, until: Callable[[], bool], may_fail: bool) -> None:
+        while not await self._open(may_fail):
+            await asyncio.sleep(REOPEN_EVERY_S)
+            if until():
+                return
+        self._is_open = True
+
+    async def _tick_until(self, until: Callable[[], bool]) -> None:
+        await asyncio.sleep(CATCH_UP_S)
+        while not until():
+            self._tick(await self.plant.next_sample())
 
     async def _open(self, may_fail: bool) -> bool:
         try:

@@ -13,6 +13,8 @@ from controller.runtime.records import Listener, Tick
 
 LONGEST_BEAT_S = 1.0
 BEATS_A_TIMEOUT = 4
+# A plant gives a sample, or says that none came, within this many periods.
+LONGEST_WAIT_PERIODS = 3
 
 
 @contextmanager
@@ -39,7 +41,7 @@ class Notifier(Listener):
         self._due_s = 0.0
         self._is_ready = False
         self._status = ""
-        self._waiting = asyncio.create_task(self._beat_while_the_plant_is_away())
+        self._waiting = asyncio.create_task(self._beat_while_waiting())
 
     def on_tick(self, tick: Tick) -> None:
         if time.monotonic() >= self._due_s:
@@ -53,9 +55,16 @@ class Notifier(Listener):
         """The watchdog then stands down, so a slow disk has time for the last checkpoint."""
         self._send("STOPPING=1")
 
-    async def _beat_while_the_plant_is_away(self) -> None:
-        while self._loop.progress.ticks == 0:
-            if self._loop.supervisor.fault:
+    async def _beat_while_waiting(self) -> None:
+        """For a plant that is away, and between the ticks of a slow one."""
+        loop = self._loop
+        while True:
+            if sample := loop.latest_sample:
+                waited_s = (time.monotonic_ns() - sample.due_ns) / 1e9
+                is_alive = waited_s < LONGEST_WAIT_PERIODS * loop.plant.spec.period_s
+            else:
+                is_alive = loop.supervisor.fault is not None
+            if is_alive:
                 self._beat()
             await asyncio.sleep(self._beat_s)
 

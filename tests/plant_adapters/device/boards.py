@@ -7,8 +7,10 @@ import select
 import threading
 import time
 import tty
+from pathlib import Path
 
 import numpy as np
+import tomlkit
 
 from controller.config import parse_config
 from plant_adapters.protocol import Phase, PlantContext
@@ -33,8 +35,9 @@ class Board(threading.Thread):
 
     @property
     def is_driven(self):
-        orders = [message for message in self.heard if message[0] in "MS"]
-        return bool(orders) and orders[-1] != STOP
+        return (
+            next((message for message in reversed(self.heard) if message[0] in "MS"), STOP) != STOP
+        )
 
     def wait_for_stop(self):
         wait_for(lambda: not self.is_driven, timeout_s=2, every_s=0.005)
@@ -49,6 +52,8 @@ class Board(threading.Thread):
         return {"kind": "device", "power_cutoff": True, "settle_s": 0.04} | keys | self.place
 
     def take(self, message):
+        if message == STOP and self.is_driven:
+            self.stopped_s = time.monotonic()
         self.heard.append(message)
         if message == "?" or self.replies:
             time.sleep(self.answer_s)
@@ -115,6 +120,13 @@ class MqttBoard(Board):
 
     def listen(self, wait_s):
         time.sleep(wait_s)
+
+
+def config_of(board, folder, **tables):
+    (path := Path(folder, "device.toml")).write_text(
+        tomlkit.dumps({"plant": board.keys()} | tables)
+    )
+    return path
 
 
 def device_for(board, period_s=0.02, **keys):

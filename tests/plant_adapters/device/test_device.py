@@ -1,11 +1,13 @@
 """A device against a board on a pty or a broker, in real time."""
 
+import json
+import os
 import signal
+import socket
 import time
 
 import numpy as np
 import pytest
-import tomlkit
 
 from controller.cli.main import main
 from controller.config import parse_config
@@ -23,6 +25,7 @@ from tests.plant_adapters.device.boards import (
     STOP,
     MqttBoard,
     PtyBoard,
+    config_of,
     faults,
     in_trial,
     is_sound,
@@ -63,11 +66,6 @@ def new_board(request):
 
 def cause(samples):
     return kind_of(samples[-1].fault.values["cause"])
-
-
-def config_of(board, folder, **tables):
-    (path := folder / "device.toml").write_text(tomlkit.dumps({"plant": board.keys()} | tables))
-    return path
 
 
 @pytest.mark.parametrize("manner", MANNERS)
@@ -288,3 +286,21 @@ def test_a_run_starts_disarmed_and_killing_it_stops_the_board(new_board, tmp_pat
             run.send_signal(signal.SIGKILL)
         with no_excuse():
             board.wait_for_stop()
+
+
+def test_a_slow_run_feeds_systemd_between_ticks_and_ends_without_waiting_for_one(
+    tmp_path, monkeypatch
+):
+    with (
+        PtyBoard(rate_hz=0, has_clock=False) as board,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+    ):
+        systemd.bind(address := f"\0{tmp_path.name}{os.getpid()}")
+        systemd.settimeout(8)
+        monkeypatch.setenv("NOTIFY_SOCKET", address.replace("\0", "@"))
+        monkeypatch.setenv("WATCHDOG_USEC", "400000")
+        config = config_of(board, tmp_path, loop={"rate_hz": 0.1})
+        with started("run", config, "--json", "--state-dir", tmp_path) as run:
+            assert [systemd.recv(999) for _ in range(6)].count(b"WATCHDOG=1") >= 3
+            run.send_signal(signal.SIGINT)
+            assert json.load(run.stdout)["ticks"] == 1
