@@ -29,7 +29,7 @@ class Wire:
         self.replies = settings.replies
         self.poll = command.poll or (command.stop if settings.replies else ())
         """What draws a state. A board that `replies` needs it only while it gets no command."""
-        self.is_asked = bool(self.poll)
+        self.is_asked = settings.is_asked
         self.boot_s = settings.boot_s
         self.has_banner = bool(settings.ready)
         self.state_topics = tuple({topic: None for topic, _ in self._state.by_topic if topic})

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from plant_adapters.transport.wire.binary import StructLayout
 from plant_adapters.transport.wire.layout import Decoder, quote
-from plant_adapters.transport.wire.settings import LONGEST_RECORD_BYTES
+from plant_adapters.transport.wire.settings import LONGEST_RECORD_BYTES, WireSettings
 
 TRIAL_FRAMES = 4
 
@@ -73,19 +73,21 @@ class FrameScanner:
     """After a bad frame it drops one byte and looks again."""
 
     def __init__(
-        self, finder: Finder, parts: Sequence[StructLayout], banner: bytes, is_asked: bool
+        self, finder: Finder, parts: Sequence[StructLayout], settings: WireSettings
     ) -> None:
-        self._finder, self._parts, self._banner = finder, parts, banner
+        self._finder, self._parts, self._banner = finder, parts, settings.ready.encode()
         self._state_bytes = sum(part.size for part in parts)
         self._expected = 0
         self._unfinished = b""
         # A lone fixed byte may be data by chance, such as the top byte of a steady float.
-        self._is_faintly_marked = not is_asked and parts[0].marker_bits <= 8
+        self._is_faintly_marked = not settings.is_asked and parts[0].marker_bits <= 8
         self._is_in_step = False
         self._whole_pieces = 0
         # An answer with nothing fixed is known only by being the first bytes after the question.
         self._is_unmarked = not parts[0].marker_bits
         self._is_listening = not self._is_unmarked
+        # What follows the answer to a poll may be anything, such as a command's echo.
+        self._takes_one_answer = self._is_unmarked and not settings.replies
         self._answer_bytes = self._last_answer_bytes = 0
 
     def restart(self) -> None:
@@ -133,7 +135,7 @@ class FrameScanner:
             elif not is_on_trial or self._passes_trial(data, position):
                 self._is_in_step = True
                 self._expected = (index + 1) % len(self._parts)
-                self._is_listening = bool(self._expected) or not self._is_unmarked
+                self._is_listening = bool(self._expected) or not self._takes_one_answer
                 self._finder.found_part(index, fields)
                 return part.size
         self._expected, self._is_in_step = 0, False

@@ -185,3 +185,7 @@ class WireSettings(Settings):
     """The banner that the board prints once it has started."""
     clock: Conversion | None = None
     """The board's time stamp, in seconds. A field time_s, time_ms or time_us needs no entry."""
+
+    @property
+    def is_asked(self) -> bool:
+        return bool(self.poll) or self.replies

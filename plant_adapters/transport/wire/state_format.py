@@ -38,7 +38,7 @@ class StateFormat:
             for name, one in channels.items()
         }
         self.banner = settings.ready.encode()
-        self._is_asked = bool(settings.poll) or settings.replies
+        self._settings = settings
         self._ending = b""
         needed = {f"channels.{name}": sensor.field for name, sensor in self.channels.items()}
         if settings.clock:
@@ -47,7 +47,7 @@ class StateFormat:
             self.by_topic = [
                 (topic_of(message, topics, "state"), part)
                 for message in settings.state
-                for part in self._decoders(message, needed.values(), settings, topics is None)
+                for part in self._decoders(message, needed.values(), topics is None)
             ]
             self._parts = [part for _, part in self.by_topic]
             self.part_count = len(self._parts)
@@ -66,7 +66,7 @@ class StateFormat:
 
     def scanner(self, finder: Finder) -> LineScanner | FrameScanner:
         if frames := [part for part in self._parts if isinstance(part, StructLayout)]:
-            return FrameScanner(finder, frames, self.banner, self._is_asked)
+            return FrameScanner(finder, frames, self._settings)
         return LineScanner(finder, self._parts, self._ending, self.banner)
 
     def describe_missing(self, heard: Collection[int]) -> str:
@@ -77,16 +77,15 @@ class StateFormat:
         ]
         return f"the state has {self.part_count} parts, and {', '.join(missing)} did not come"
 
-    def _decoders(
-        self, message: Message, needed: Collection[str], settings: WireSettings, is_serial: bool
-    ) -> list[Part]:
+    def _decoders(self, message: Message, needed: Collection[str], is_serial: bool) -> list[Part]:
+        is_alone = len(self._settings.state) == 1
         if message.struct is not None:
             return [StructLayout(message)]
         if message.json_keys:
             return [JsonDecoder(message.json_keys, required=message.json_keys)]
         if message.json_keys is not None:
             keys = {field: field for field in (*needed, *SECONDS_PER_TICK)}
-            return [JsonDecoder(keys, required=needed if len(settings.state) == 1 else ())]
+            return [JsonDecoder(keys, required=needed if is_alone else ())]
         if not (message.text and message.text.strip()):
             raise ValueError('it holds no value. Write a pattern, "json" or a struct.')
         if not is_serial:
@@ -94,15 +93,15 @@ class StateFormat:
         lines = [line for line in re.split(r"[\r\n]", message.text) if line.strip()]
         # A board may end its messages with a mark such as ">", and send no line ending at all.
         last = message.text[-1]
-        if last not in "}" and not last.isspace() and message.text.count(last) == 1:
-            self._ending = last.encode() if len(settings.state) == 1 else b""
+        if is_alone and last != "}" and not last.isspace() and message.text.count(last) == 1:
+            self._ending = last.encode()
         return [TextDecoder(message, line) for line in lines]
 
     def _check_stream(self) -> None:
         first = self._parts[0]
         if len({isinstance(part, StructLayout) for part in self._parts}) > 1:
             raise ValueError("on a serial port, the parts must be all structs or all lines.")
-        if self._is_asked:
+        if self._settings.is_asked:
             return
         ask = "If the board waits to be asked, set plant.wire.poll or plant.wire.replies."
         if isinstance(first, StructLayout) and not first.marker_bits:

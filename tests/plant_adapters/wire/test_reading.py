@@ -118,6 +118,11 @@ def test_an_answer_with_no_marker_is_not_read_out_of_step():
     assert readings == [(1,), (5,)]
 
 
+def test_answers_with_no_marker_may_queue_only_where_each_command_has_one():
+    assert answer(wire(state=WORD, replies=True), b"\x01\x00\x02\x00") == [(1,), (2,)]
+    assert answer(wire(state=WORD, poll="?"), b"\x01\x00OK") == [(1,)]
+
+
 def test_nested_json():
     channels = {"x": {"field": "imu.angles.1"}, "y": {"field": "a.b"}}
     reader = wire(channels, topics=MQTT, state="json").reader()
