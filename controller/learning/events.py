@@ -1,6 +1,6 @@
 """What the learners report."""
 
-from plant_adapters.events import ERROR, INFO, EventKind
+from plant_adapters.events import ERROR, INFO, WARNING, EventKind
 
 
 class LearnerEvent(EventKind, topic="learner"):
@@ -11,6 +11,17 @@ class LearnerEvent(EventKind, topic="learner"):
     FALL = INFO, "The fit is in doubt after the fall, so exploration is back in full."
     FIT_REPLACED = INFO, "A new fit explains the plant better, and is in use with full exploration."
     FIT_RESTORED = INFO, "The earlier fit holds again, and is back in use."
+    TIME_SCALE = (
+        INFO,
+        "To suit the plant's response, the learner's time constants are now {oversampling} times "
+        "their shortest. Its fit starts again.",
+    )
+    NOT_A_FULL_STATE = (
+        WARNING,
+        "The channels are not a full state: how {channel} moves depends on earlier samples, as "
+        "when its rate is not measured or a delay is long. It may never be controlled well.",
+        "Set plant.positions_only = true, or positions_only=True in a plug-in's PlantSpec.",
+    )
     DIVERGED = (
         ERROR,
         "The learner {learner} has diverged: a weight passed {limit:g}.",

@@ -16,12 +16,15 @@ class Layer(NamedTuple):
 class Policy:
     """As a trial starts, the memory m is `start` and the applied action a is zero. On each sample
     y, in the plant's own units, m ← carry·[a, m] + sense·y. The layers then take m to the command.
+
+    With `first_sense`, a trial's first sample gives m = start + first_sense·y instead.
     """
 
     start: Vector
     carry: Matrix
     sense: Matrix
     layers: tuple[Layer, ...]
+    first_sense: Matrix | None = None
 
 
 @runtime_checkable

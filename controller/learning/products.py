@@ -1,6 +1,7 @@
 """The features of a quadratic form."""
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -10,29 +11,45 @@ from controller.learning.protocol import Matrix
 class Products:
     """The unique entries of (abᵀ + baᵀ) / 2, scaled so that they have the matrix's own norm.
 
-    With several sizes, a and b are cut into parts of those sizes, and each part gives its own.
+    With `leading`, only those in that many first rows.
     """
 
-    def __init__(self, *sizes: int) -> None:
-        starts = np.cumsum([0, *sizes[:-1]])
-        self._rows, self._columns = np.hstack(
-            [np.add(np.triu_indices(size), at) for size, at in zip(sizes, starts, strict=True)]
-        )
-        self.size = len(self._rows)
-        self._scales = np.where(self._rows == self._columns, 0.5, math.sqrt(0.5))
-        places = np.zeros((sum(sizes),) * 2, int)
-        places[self._rows, self._columns] = places[self._columns, self._rows] = range(self.size)
-        self._places = places.ravel()
-        self._spread_scales = 0.5 / self._scales[self._places]
+    def __init__(self, width: int, leading: int | None = None) -> None:
+        rows, columns = np.triu_indices(width)
+        kept = rows < (width if leading is None else leading)
+        self._lay_out(width, rows[kept], columns[kept])
+
+    @classmethod
+    def side_by_side(cls, *parts: Self) -> Self:
+        """For vectors that are those of the parts, joined. It gives all their features at once."""
+        starts = np.cumsum([0, *(part._width for part in parts)])
+        entries = [np.add((p._rows, p._columns), at) for p, at in zip(parts, starts, strict=False)]
+        joined = cls(0)
+        joined._lay_out(starts[-1], *np.hstack(entries))
+        return joined
 
     def of(self, first: Matrix, second: Matrix) -> Matrix:
         """A row of features for each row a of `first` and b of `second`."""
         rows, columns = self._rows, self._columns
-        one_way = first.take(rows, 1) * second.take(columns, 1)
-        other_way = first.take(columns, 1) * second.take(rows, 1)
-        return np.asarray((one_way + other_way) * self._scales)
+        products: Matrix = first.take(rows, 1) * second.take(columns, 1)
+        products += first.take(columns, 1) * second.take(rows, 1)
+        products *= self._scales
+        return products
 
-    def spread(self, weights: Matrix, axis: int) -> Matrix:
-        """From weights on the features to the entries of a flattened symmetric matrix."""
-        scales = self._spread_scales if axis else self._spread_scales[:, None]
-        return weights.take(self._places, axis) * scales
+    def weights(self, matrix: Matrix) -> Matrix:
+        """The weights on the features that give aᵀ·matrix·b, for a symmetric matrix or a stack."""
+        flat = matrix.reshape(*matrix.shape[:-2], -1)
+        weights: Matrix = flat.take(self._entries, -1) * self._weight_scales
+        return weights
+
+    def matrix(self, weights: Matrix) -> Matrix:
+        """The inverse of `weights`."""
+        return weights.take(self._places, -1) * self._matrix_scales
+
+    def _lay_out(self, width: int, rows: np.ndarray, columns: np.ndarray) -> None:
+        self._width, self._rows, self._columns, self.size = width, rows, columns, len(rows)
+        self._scales = np.where(rows == columns, 0.5, math.sqrt(0.5))
+        self._entries, self._weight_scales = rows * width + columns, 2 * self._scales
+        self._places, self._matrix_scales = np.zeros((width, width), int), np.zeros((width, width))
+        self._places[rows, columns] = self._places[columns, rows] = range(self.size)
+        self._matrix_scales[rows, columns] = self._matrix_scales[columns, rows] = 0.5 / self._scales

@@ -14,11 +14,11 @@ from pydantic import BaseModel
 
 from controller.learning.protocol import Arrays
 from controller.runtime.rewind import are_finite
-from controller.storage.checkpoint_migration import from_format_1
+from controller.storage.checkpoint_migration import migrated
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ABOUT = "about.json"
 LARGEST_BYTES = 64_000_000
 
@@ -103,13 +103,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
         checkpoint = Checkpoint(About.model_validate(about), arrays)
         if not checkpoint.is_finite():
             raise ValueError("its weights are not finite")
-        if checkpoint.about.format == 1:
-            fit = checkpoint.about.fit
-            return Checkpoint(
-                checkpoint.about.model_copy(update={"format": FORMAT_VERSION}),
-                from_format_1(fit.learner, len(fit.channels), arrays),
-            )
-        return checkpoint
+        fit = checkpoint.about.fit
+        return Checkpoint(
+            checkpoint.about.model_copy(update={"format": FORMAT_VERSION}),
+            migrated(arrays, checkpoint.about.format, fit.learner, len(fit.channels)),
+        )
 
 
 def read_about(path: Path) -> About:

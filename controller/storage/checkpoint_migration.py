@@ -6,18 +6,60 @@ import numpy as np
 
 from controller.learning.protocol import Arrays, Matrix
 
-# These describe format 2, so they do not follow the learners' constants.
+# These describe formats 2 and 3, so they do not follow the learners' constants.
 FILTERS, BELLMAN_ROWS, MODEL_ROWS, REMEMBERED_BANDS, GROUPS = 7, 7, 4, 510, 8
+BELLMAN_RIDGE, ACTION_RIDGE, PAST_ACTION_RIDGE, STATE_RIDGE = 5e-8, 12.0, 5.0, 0.7
+MOST_INVERTED = 80
 ROOT_OF_RIDGE = 1e-11
 # A game's rows are far smaller in format 2. The old ones keep their answer, but must not outweigh
 # the new, and the fit must be young enough to take new ones in and so find its margin.
 OLD_GAME_ROWS_SHARE, LONGEST_GAME_EXPERIENCE_S = 0.01, 10.0
 
 
-def from_format_1(learner: str, sensors: int, arrays: Arrays) -> Arrays:
-    """Only `adhdp` and `hdp` have changed. Their one fit is now the proven one of two."""
-    if learner not in ("adhdp", "hdp"):
-        return arrays
+def migrated(arrays: Arrays, version: int, learner: str, sensors: int) -> Arrays:
+    """Only `adhdp` and `hdp` have changed."""
+    if learner in ("adhdp", "hdp"):
+        for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
+            arrays = migrate(learner, sensors, arrays)
+    return arrays
+
+
+def _from_format_2(learner: str, sensors: int, arrays: Arrays) -> Arrays:
+    """Targets that were always zero go, a wide fit is held solved, and there is a time scale."""
+    steps, states = len(arrays["history.step"]), len(arrays["history.state"])
+    inputs = len(arrays["fit.proven.regression.sums"])
+    targets = sensors if learner == "hdp" else sum(range(states - sensors + 1, states + 1))
+    changed = dict(arrays)
+    for fit in ("fit.proven", "fit.candidate"):
+        for part in ("regression.sums", "regression.groups", "equations.smoothed"):
+            if (name := f"{fit}.{part}") in arrays:
+                changed[name] = arrays[name][..., : inputs + targets]
+        if inputs > MOST_INVERTED and f"{fit}.equations.memory" in arrays:
+            shares = np.full(steps, STATE_RIDGE)
+            shares[: steps - states], shares[steps - states + sensors : -1] = (
+                ACTION_RIDGE,
+                PAST_ACTION_RIDGE,
+            )
+            ridge = BELLMAN_RIDGE * np.outer(shares, shares)[np.triu_indices(steps)]
+            squares, products = np.split(changed.pop(f"{fit}.regression.sums"), [inputs], axis=1)
+            inverse = np.linalg.inv(squares + np.diag(ridge))
+            changed[f"{fit}.regression.solution"] = np.vstack(
+                ((inverse + inverse.T) / 2, (inverse @ products).T)
+            )
+    time_scale: dict[str, Any] = {
+        "oversampling": 1,
+        "is_measured": False,
+        "is_timing": False,
+        "ticks": 0,
+    }
+    time_scale |= dict.fromkeys(("origin", "moved"), np.zeros(sensors))
+    return changed | {
+        key: np.array(value) for key, value in _within("time_scale", time_scale).items()
+    }
+
+
+def _from_format_1(learner: str, sensors: int, arrays: Arrays) -> Arrays:
+    """The one fit is now the proven one of two."""
     steps, states = len(arrays["history.step"]), len(arrays["history.state"])
     is_game, has_model = "players.moments" in arrays, learner == "hdp"
     proven = _game_fit(arrays, has_model) if is_game else _balancing_fit(arrays)

@@ -81,6 +81,9 @@ def _sums(document: Document) -> Iterator[str]:
     ]
     for index, (carry, sense) in enumerate(zip(document["carry"], document["sense"], strict=True)):
         yield f"v0[{index}] = {_dot(carry + sense, inputs)};"
+    for index, sense in enumerate(document.get("first_sense", ())):
+        first = _dot(sense, inputs[-len(sense) :])
+        yield f"if (!p->started) v0[{index}] = p->memory[{index}] + {first};"
     for depth, layer in enumerate(document["layers"], 1):
         inputs, size = _elements(f"v{depth - 1}", size), len(layer["weights"])
         for index, row in enumerate(layer["weights"]):

@@ -8,8 +8,9 @@ from controller.storage.checkpoint_file import About
 from plant_adapters.protocol import PlantSpec
 
 FORMAT_VERSION = 1
-# A program that knows only the first format would hold zero, and not the goal.
-FORMAT_WITH_GOAL = 2
+# A program that knows only the first format would hold zero and not the goal, or take an
+# observer's first sample for a sudden move.
+FORMAT_WITH_GOAL = FORMAT_WITH_OBSERVER = 2
 
 Document = dict[str, Any]
 
@@ -20,6 +21,7 @@ METHOD = (
     "v, clipped to each action's limit; if it is bang_bang, it is +1 where v >= 0 and else -1. "
     "For the next sample, applied is the action that really acted."
 )
+FIRST_SAMPLE = " On a trial's first sample, memory = start + first_sense @ sample instead."
 PLAIN_ACTION = "An action of 1 is full effort."
 GAME_ACTION = "Actions are in the plant's own units. Those that maximise are the opponent's."
 
@@ -52,6 +54,10 @@ def policy_document(
             "method": METHOD,
         }
     )
+    if policy.first_sense is not None:
+        document["format"] = FORMAT_WITH_OBSERVER
+        document["first_sense"] = policy.first_sense.tolist()
+        document["method"] += FIRST_SAMPLE
     return document | {
         "start": policy.start.tolist(),
         "carry": policy.carry.tolist(),

@@ -1,45 +1,32 @@
 """The default learner: model-free, non-batch ADHDP with a quadratic critic and a linear actor."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
-from controller.learning.observer import CONSTANT, StateObserver
+from controller.learning.events import LearnerEvent
+from controller.learning.observer import CONSTANT
 from controller.learning.policy import Policy
 from controller.learning.protocol import Appraisal, Arrays, Matrix, UnusableStateError
-from controller.learning.quadratic.bellman import backed_up, greedy_gains
-from controller.learning.quadratic.cost import Cost, CostSettings
-from controller.learning.quadratic.equations import (
-    Equations,
-    ModelEquations,
-    RecallingBellmanEquations,
-)
-from controller.learning.quadratic.exploration import Exploration, ExplorationSettings
+from controller.learning.quadratic.bellman import greedy_gains
+from controller.learning.quadratic.bellman_equations import LifelongPairs, RecentPairs
+from controller.learning.quadratic.cost import Cost
+from controller.learning.quadratic.equations import ModelEquations
+from controller.learning.quadratic.exploration import Exploration
 from controller.learning.quadratic.guarded_fit import GuardedFit
 from controller.learning.quadratic.running_fit import RunningFit
-from controller.learning.quadratic.tuning import TUNING
+from controller.learning.quadratic.settings import AdhdpSettings
+from controller.learning.quadratic.state_check import FullStateCheck
+from controller.learning.quadratic.time_scale import TimeScale
+from controller.learning.quadratic.tuning import POSITIONS_ONLY, TUNING
 from controller.learning.stateful import Stateful
 from controller.learning.tracking.protocol import Aim, Feedback
-from plant_adapters.errors import InputError
 from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 
 # Zero effort. The signs alternate so that it averages to zero on a bang-bang plant too.
 NO_PUSH = (1e-9, 1e-9, -1e-9, -1e-9)
-# The fit's cost grows with the sixth power of the number of inputs.
-MOST_INPUTS = 24
-RETUNING_HORIZON_S = 6.0
-
-
-class AdhdpSettings(CostSettings):
-    discount_per_second: float | None = Field(None, gt=0, le=1, examples=[0.7])
-    """What a cost one second from now counts for. Unset: the plant's own discount, or 0.8."""
-    history_s: float | None = Field(None, ge=0, le=1, examples=[0.06])
-    """How far back past actions join the state, to cover delay and lag. Unset: the plant's."""
-    sweeps: int = Field(8, ge=1, le=100)
-    """The most rounds of critic and action updates on one tick."""
-    exploration: ExplorationSettings = ExplorationSettings()
 
 
 class Adhdp(Stateful):
@@ -60,58 +47,57 @@ class Adhdp(Stateful):
         "_fit",
         "_exploration",
         "_fell",
+        "_time_scale",
     )
     STORED_AS: ClassVar[dict[str, str]] = {"_observer": "history"}
-    EQUATIONS: ClassVar[type[Equations]] = RecallingBellmanEquations
+    HAS_MODEL: ClassVar[bool] = False
+    MOST_INPUTS: ClassVar[int] = 40
     NOISE_SMOOTHING_S: ClassVar[float] = 0.0
 
     def __init__(self, settings: AdhdpSettings, spec: PlantSpec, rng: np.random.Generator) -> None:
-        history_s = spec.history_s if settings.history_s is None else settings.history_s
-        self._observer = StateObserver(spec, history_s)
-        self._actions = actions = len(spec.actions)
-        states = self._observer.size
-        if actions + states > MOST_INPUTS:
-            raise InputError(
-                f"This learner takes at most {MOST_INPUTS} inputs, but channels, actions and "
-                f"past actions come to {actions + states}. Shorten learner.history_s."
-            )
-        self._fit = GuardedFit(lambda: self._make_fit(spec), self._observer, spec)
-        self._exploration = Exploration(
-            settings.exploration, spec, rng, bounded=True, smoothing_s=self.NOISE_SMOOTHING_S
-        )
-        self._sweeps = settings.sweeps
-
-        self._spec, self._origin, self._is_blind = spec, np.zeros(states), False
-        self._take_cost(settings, ())
-        self._risks = [channel.weight / TUNING.risky_cost for channel in spec.channels]
-
-        root = rng.uniform(-0.1, 0.1, (actions + states, actions + states))
+        self._settings, self._spec, self._rng = settings, spec, rng
+        self._tuning = POSITIONS_ONLY if spec.positions_only else TUNING
+        self._time_scale = TimeScale(len(spec.channels))
+        self._goals: Collection[str] = ()
+        self._build()
+        self._actions, states = len(spec.actions), self._observer.size
+        inputs = self._actions + states
+        self._state_check = FullStateCheck(spec, inputs)
+        root = rng.uniform(-0.1, 0.1, (inputs, inputs))
         self.critic: Matrix = root @ root.T * spec.period_s * self._costs.scale
-        self.actor: Matrix = rng.uniform(-0.5, 0.5, (actions, states))
-        self._closed_loop = np.eye(actions + states, states, k=-actions)
-        self._fell = False
-        constant = np.append(np.zeros(actions), self._observer.start)
+        self.actor: Matrix = rng.uniform(-0.5, 0.5, (self._actions, states))
+        self._closed_loop = np.eye(inputs, states, k=-self._actions)
+        self._fell = self._is_blind = False
+        self._origin = np.zeros(states)
+        self._risks = [channel.weight / self._tuning.risky_cost for channel in spec.channels]
+        constant = np.append(np.zeros(self._actions), self._observer.start)
         self._typical_squares = np.where(constant, constant**2, 1.0)
 
     def start_trial(self) -> None:
         self._observer.start_trial()
 
     def observe(self, sample: Sample) -> None:
+        is_first = not self._observer.started
         self._fit.observe(sample)
+        if is_first and self._spec.positions_only and not self._fit.leader.is_trusted:
+            self._time_scale.start_trial(self._observer.sensed[1])
+        if is_first or sample.missed or sample.disturbed:
+            self._state_check.interrupt()
         self._fell = sample.phase is Phase.FELL
 
     def act(self, explore: bool) -> Vector:
         # Frozen, it is exactly the policy that is exported.
-        self._is_blind = explore and self._fit.screen.blind_steps > 0
-        if explore and (blind_steps := self._fit.screen.blind_steps):
-            return np.full(self._actions, NO_PUSH[blind_steps % len(NO_PUSH)])
-        state = self._observer.state
+        screen, state = self._fit.screen, self._observer.state
+        self._is_blind = explore and screen.blind_steps > 0
+        if self._is_blind:
+            self._observer.disregard(screen.last_sound)
+            return np.full(self._actions, NO_PUSH[screen.blind_steps % len(NO_PUSH)])
+        if explore and self._time_scale.is_in_open_loop:
+            return self._exploration.draw(self._tuning.open_loop_exploration)
         action: Vector = self.actor.dot(state)
-        return (
-            action + self._exploration.draw(self._noise_scale(state - self._origin))
-            if explore
-            else action
-        )
+        if explore:
+            action += self._exploration.draw(self._noise_scale(state - self._origin))
+        return action
 
     def appraise(self) -> Appraisal:
         step, state = self._observer.step.copy(), self._observer.state - self._origin
@@ -126,6 +112,11 @@ class Adhdp(Stateful):
         self._exploration.renew(self._fit.add(self._utility(), self._fell))
         if self._fit.leader.has_answer:
             self._improve()
+        if self._fit.screen.is_sound:
+            self._state_check.add(self._observer.step)
+            self._follow_time_scale()
+        else:
+            self._state_check.interrupt()
 
     def policy(self) -> Policy:
         return self._observer.policy(self.actor)
@@ -139,8 +130,8 @@ class Adhdp(Stateful):
         """A term that is linear in s′ is its product with the constant, so the fit backs it up."""
         observer, fit = self._observer, self._fit.leader
         picks, constant = np.eye(observer.size), observer.size - 1
-        values = (np.outer(pick, picks[constant]) for pick in picks)
-        backup = np.array([backed_up(fit.backup, value + value.T)[-1] for value in values]).T
+        values = picks[:, :, None] * picks[constant]
+        backup = fit.back_up(values + values.transpose(0, 2, 1))[:, -1].T
         backup[-1] /= 2
         self._at_zero = CONSTANT * np.append(np.eye(len(backup))[-1], backup[-1])
         sensing = picks[: observer.sensors] * self._spec.scales[:, None]
@@ -155,7 +146,7 @@ class Adhdp(Stateful):
         self._origin[: self._observer.sensors] = aim.reference / self._spec.scales if aim else 0.0
 
     def constants(self) -> dict[str, Any]:
-        return TUNING._asdict()
+        return self._tuning._asdict()
 
     def restore(self, arrays: Arrays) -> None:
         for name, array in arrays.items():
@@ -163,28 +154,68 @@ class Adhdp(Stateful):
                 raise UnusableStateError(f"its count {name} is negative")
         before = self.snapshot()
         try:
-            super().restore(arrays)
-            self._fit.solve()
+            self._become(arrays)
         except (ArithmeticError, ValueError) as error:
-            super().restore(before)
-            self._fit.solve()
+            self._become(before)
             raise UnusableStateError(f"its fit cannot be solved ({error})") from error
 
+    def _build(self) -> None:
+        """The parts that depend on the plant's time scale, with nothing learned."""
+        settings, spec, tuning = self._settings, self._spec, self._tuning
+        self._oversampling = self._time_scale.oversampling
+        self._tick_s = self._time_scale.tick_s(spec, tuning)
+        self._observer = settings.observer(spec, tuning, self._oversampling, self.MOST_INPUTS)
+        timed = replace(spec, period_s=self._tick_s)
+        self._fit = GuardedFit(lambda: self._make_fit(timed), self._observer, timed)
+        self._exploration = Exploration(
+            settings.exploration,
+            spec,
+            self._rng,
+            bounded=True,
+            smoothing_s=self.NOISE_SMOOTHING_S,
+            tuning=tuning,
+            slowness=spec.period_s / self._tick_s,
+        )
+        affordable = round(tuning.sweep_work / len(self._observer.step) ** 2)
+        self._sweeps = settings.sweeps or min(tuning.most_sweeps, max(1, affordable))
+        self._take_cost(settings, self._goals)
+
     def _take_cost(self, settings: AdhdpSettings, goals: Collection[str]) -> None:
-        spec = self._spec
-        self._costs = Cost(settings, spec, self._observer, goals)
-        per_second = settings.discount_per_second or spec.discount_per_second
-        self._discount: float = (per_second or TUNING.discount_per_second) ** spec.period_s
+        spec, tuning = self._spec, self._tuning
+        self._costs = Cost(settings, spec, self._observer, tuning, goals)
+        self._settings, self._goals = settings, goals
+        self._critic_scale = self._costs.scale * spec.period_s / self._tick_s
+        self._discount: float = tuning.discount_per_second**self._tick_s
+        if per_second := settings.discount_per_second or spec.discount_per_second:
+            self._discount = per_second**spec.period_s
 
     def _sweep_until_settled(self) -> Iterator[None]:
         """A sweep looks one tick further ahead, so it counts in plant time."""
         if self._fit.leader.experience_s and self._fit.leader.has_answer:
-            for _ in range(round(RETUNING_HORIZON_S / min(self._spec.period_s, 0.02))):
+            for _ in range(round(self._tuning.retuning_horizon_s / min(self._tick_s, 0.02))):
                 self._sweep()
                 yield
 
+    def _follow_time_scale(self) -> None:
+        self._time_scale.count_step(self._observer.sensed[1])
+        if self._time_scale.oversampling != self._oversampling:
+            memory = self._observer.snapshot()
+            self._build()
+            self._observer.restore(memory)
+            self._fit.screen.start_trial(self._observer.sensed[1])
+            LearnerEvent.TIME_SCALE.emit(oversampling=self._oversampling)
+
+    def _become(self, arrays: Arrays) -> None:
+        self._time_scale.oversampling = int(arrays["time_scale.oversampling"])
+        if self._time_scale.oversampling != self._oversampling:
+            self._build()
+        super().restore(arrays)
+        self._fit.solve()
+
     def _make_fit(self, spec: PlantSpec) -> RunningFit:
-        return RunningFit(self.EQUATIONS(self._observer, spec.period_s), spec.period_s)
+        pairs = LifelongPairs if spec.positions_only else RecentPairs
+        kind = ModelEquations if self.HAS_MODEL else pairs
+        return RunningFit(kind(self._observer, spec.period_s, self._tuning), spec.period_s)
 
     def _noise_scale(self, state: Vector) -> float:
         sensors = zip(self._risks, state.tolist(), strict=False)
@@ -199,17 +230,18 @@ class Adhdp(Stateful):
             before = self.actor
             self._sweep()
             change = (self.actor - before).ravel()
-            if change.dot(change) < TUNING.settled_gain_change**2:
+            if change.dot(change) < self._tuning.settled_gain_change**2:
                 break
 
     def _sweep(self) -> None:
-        later = backed_up(self._fit.leader.backup, self._value())
-        self.critic = self._positive_definite(later) + self._costs.of_step
-        largest = (self.critic.diagonal() * self._typical_squares).max() / self._costs.scale
-        if largest > TUNING.largest_critic_weight:
-            self.critic *= TUNING.largest_critic_weight / largest
-        gains = greedy_gains(self.critic, self._actions)
-        self.actor = np.minimum(np.maximum(gains, -TUNING.largest_gain), TUNING.largest_gain)
+        fit, floor = self._fit.leader, self._tuning.smallest_curvature * self._critic_scale
+        # No cost is negative, so neither is Q. Without this lift most runs never balance.
+        self.critic = fit.semidefinite(fit.back_up(self._value()), floor) + self._costs.of_step
+        largest = (self.critic.diagonal() * self._typical_squares).max() / self._critic_scale
+        if largest > self._tuning.largest_critic_weight:
+            self.critic *= self._tuning.largest_critic_weight / largest
+        gains, most = greedy_gains(self.critic, self._actions), self._tuning.largest_gain
+        self.actor = np.minimum(np.maximum(gains, -most), most)
 
     def _state_to_step(self) -> Matrix:
         """Takes s to z = [Ks, s]."""
@@ -222,20 +254,10 @@ class Adhdp(Stateful):
         later: Matrix = self._discount * policy.T.dot(self.critic).dot(policy)
         return self._costs.of_state + later
 
-    def _positive_definite(self, critic: Matrix) -> Matrix:
-        # No cost is negative, so neither is Q. Without this lift most runs never balance.
-        curvatures, axes = np.linalg.eigh(critic)
-        if curvatures[0] < (smallest := TUNING.smallest_curvature * self._costs.scale):
-            critic = (axes * np.maximum(curvatures, smallest)).dot(axes.T)
-        return critic
-
 
 class Hdp(Adhdp):
     """Liu and Zhang's Figure 1: the same critic and actor, with the critic backed up through a
     linear model that is learned online. That makes it certainty-equivalent LQR, not model-free.
     """
 
-    EQUATIONS = ModelEquations
-
-    def _positive_definite(self, critic: Matrix) -> Matrix:
-        return critic  # MᵀGM cannot be negative.
+    HAS_MODEL = True

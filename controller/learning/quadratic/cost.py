@@ -8,12 +8,12 @@ from pydantic import Field
 
 from controller.learning.observer import StateObserver
 from controller.learning.protocol import Matrix
+from controller.learning.quadratic.tuning import TUNING, Tuning
 from controller.learning.task import Task
 from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
 
-EFFORT_WEIGHT, JERK_WEIGHT, PAST_ACTION_WEIGHT = 0.03, 0.1, 0.02
-GOAL_WEIGHT = 10.0
+EFFORT_WEIGHT, GOAL_WEIGHT = 0.03, 10.0
 LARGEST_WEIGHT = 1e9
 
 
@@ -26,12 +26,14 @@ class CostSettings(Settings):
     """What a goal adds to its channel's weight. It is scaled with the sum of `weights`."""
     effort_weight: float = Field(EFFORT_WEIGHT, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT)
     """The utility weight of the command."""
-    jerk_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[JERK_WEIGHT])
-    """That of the command's change in a tick. Unset: 0.1, scaled with the sum of `weights`."""
+    jerk_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[TUNING.jerk_weight])
+    """That of the command's change in a tick. Unset: 0.1, scaled with the sum of `weights`,
+    or 0 with positions only."""
     past_action_weight: float | None = Field(
-        None, ge=0, le=LARGEST_WEIGHT, examples=[PAST_ACTION_WEIGHT]
+        None, ge=0, le=LARGEST_WEIGHT, examples=[TUNING.past_action_weight]
     )
-    """That of each past action in the state. Unset: 0.02, scaled with the sum of `weights`."""
+    """That of each past action in the state. Unset: 0.02, scaled with the sum of `weights`,
+    or 0 with positions only."""
 
 
 class Cost:
@@ -42,24 +44,26 @@ class Cost:
         settings: CostSettings,
         spec: PlantSpec,
         observer: StateObserver,
+        tuning: Tuning,
         goals: Collection[str] = (),
     ) -> None:
         channels = Task(spec).weights(settings.weights)
         own_total = sum(channel.weight for channel in spec.channels)
         channel_scale = sum(channels) / (own_total or len(channels))
         jerk, past = settings.jerk_weight, settings.past_action_weight
-        jerk = JERK_WEIGHT * channel_scale if jerk is None else jerk
-        past = PAST_ACTION_WEIGHT * channel_scale if past is None else past
+        jerk = tuning.jerk_weight * channel_scale if jerk is None else jerk
+        past = tuning.past_action_weight * channel_scale if past is None else past
 
         self.scale = max(
             settings.goal_weight * channel_scale * bool(goals),
             channel_scale,
             settings.effort_weight / EFFORT_WEIGHT,
-            jerk / JERK_WEIGHT,
-            past / PAST_ACTION_WEIGHT,
+            jerk / TUNING.jerk_weight,
+            past / TUNING.past_action_weight,
         )
         """The size of this cost, where the default's is 1. It scales the critic's bounds."""
-        weights = np.where(observer.start, 0.0, past)
+        weights = np.zeros(observer.size)
+        weights[observer.past_actions] = past
         has_goal = np.array([channel.name in goals for channel in spec.channels])
         weights[: observer.sensors] = channels + settings.goal_weight * channel_scale * has_goal
         self.of_state: Matrix = np.diag(weights) * spec.period_s

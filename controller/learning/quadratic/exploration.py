@@ -5,6 +5,7 @@ import math
 import numpy as np
 from pydantic import Field
 
+from controller.learning.quadratic.tuning import TUNING, Tuning
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
@@ -18,10 +19,11 @@ class ExplorationSettings(Settings):
     """The noise's standard deviation at its largest, as a share of full effort."""
     floor: float = Field(0.01, ge=0, le=2)
     """What it fades to."""
-    fade_s: float = Field(4.0, gt=0)
-    """The time constant of that fade. Repeated falls or a changed plant bring the noise back."""
-    hold_s: float = Field(0.04, gt=0, le=10)
-    """How long each random value is held."""
+    fade_s: float | None = Field(None, gt=0, examples=[4.0])
+    """The time constant of that fade. Repeated falls or a changed plant bring the noise back.
+    Unset: 4 s on a cart-pole. On other plants it follows their time scale."""
+    hold_s: float | None = Field(None, gt=0, examples=[0.04])
+    """How long each random value is held. Unset: 0.04 s on a cart-pole, and likewise."""
 
 
 class Exploration(Stateful):
@@ -41,10 +43,14 @@ class Exploration(Stateful):
         rng: np.random.Generator,
         bounded: bool = False,
         smoothing_s: float = 0.0,
+        tuning: Tuning = TUNING,
+        slowness: float = 1.0,
     ) -> None:
+        """`slowness` multiplies the times that the settings leave unset."""
         self._settings, self._is_bounded = settings, bounded
         self._period_s = spec.period_s
-        self._hold_ticks = max(1, round(settings.hold_s / spec.period_s))
+        self._tuning, self._slowness = tuning, slowness
+        self._take_times()
         self._kept = (
             math.exp(-self._hold_ticks * spec.period_s / smoothing_s) if smoothing_s else 0.0
         )
@@ -55,14 +61,14 @@ class Exploration(Stateful):
     @property
     def has_faded(self) -> bool:
         """True once in every two time constants of its fade."""
-        return self._tick % math.ceil(2 * self._settings.fade_s / self._period_s) == 0
+        return self._tick % math.ceil(2 * self._fade_s / self._period_s) == 0
 
     def retune(self, settings: ExplorationSettings) -> None:
         """A new `start` begins the fade again."""
         if settings.start != self._settings.start:
             self.restart()
         self._settings = settings
-        self._hold_ticks = max(1, round(settings.hold_s / self._period_s))
+        self._take_times()
 
     def restart(self) -> None:
         self._tick = 0
@@ -70,7 +76,7 @@ class Exploration(Stateful):
     def renew(self, share: float) -> None:
         """Bring it back to this share of its start, unless more than that is left."""
         if share:
-            faded_s = -math.log(share) * self._settings.fade_s
+            faded_s = -math.log(share) * self._fade_s
             self._tick = min(self._tick, round(faded_s / self._period_s))
 
     def draw(self, scale: float = 1.0) -> Vector:
@@ -80,9 +86,14 @@ class Exploration(Stateful):
             self._noise = (
                 self._kept * self._noise + math.sqrt(1 - self._kept**2) * self._new_noise()
             )
-        left = math.exp(-self._tick * self._period_s / settings.fade_s)
+        left = math.exp(-self._tick * self._period_s / self._fade_s)
         self._tick += 1
         return self._noise * (settings.floor + (settings.start - settings.floor) * left * scale)
+
+    def _take_times(self) -> None:
+        self._fade_s = self._settings.fade_s or self._tuning.exploration_fade_s * self._slowness
+        hold_s = self._settings.hold_s or self._tuning.exploration_hold_s * self._slowness
+        self._hold_ticks = max(1, round(hold_s / self._period_s))
 
     def _new_noise(self) -> Vector:
         if not self._is_bounded:

@@ -31,13 +31,13 @@ class JumpScreen(Stateful):
 
     STATE = (
         *("is_sound", "gap_steps", "blind_steps", "_usual_squares", "_averaged", "_width"),
-        *("_last_sound", "_sound_steps", "_smooth_steps", "_squares"),
+        *("last_sound", "_sound_steps", "_smooth_steps", "_squares"),
     )
 
     def __init__(self, spec: PlantSpec) -> None:
         self._limits = Task(spec).limits / spec.scales
         self._usual_squares: Vector = np.full(len(spec.channels), TUNING.first_usual_jump**2)
-        self._last_sound: Vector = np.zeros(len(spec.channels))
+        self.last_sound: Vector = np.zeros(len(spec.channels))
         self._squares: Vector = np.zeros(len(spec.channels))
         self._averaged = self._sound_steps = self._smooth_steps = 0
         self._width = 1.0
@@ -54,7 +54,7 @@ class JumpScreen(Stateful):
 
     def start_trial(self, first: Vector) -> None:
         is_outlier = bool((abs(first) > self._limits).any())
-        self._last_sound = np.zeros_like(first) if is_outlier else first.copy()
+        self.last_sound = np.zeros_like(first) if is_outlier else first.copy()
         self._sound_steps = self._longest_burst * is_outlier
         # A burst may have ended the last trial, and not be over.
         self.blind_steps = int(is_outlier or self.blind_steps > 0)
@@ -79,7 +79,7 @@ class JumpScreen(Stateful):
             not self.gap_steps or self._has_resumed(after, bounds * reach**2, sample.phase)
         )
         if self.is_sound:
-            self._last_sound, self.gap_steps, self.blind_steps = after.copy(), 0, 0
+            self.last_sound, self.gap_steps, self.blind_steps = after.copy(), 0, 0
             self._sound_steps = min(self._sound_steps + 1, self._longest_burst)
             self._width = max(1.0, self._width / self._widening)
         else:
@@ -109,9 +109,7 @@ class JumpScreen(Stateful):
         is_quick = is_guess and not is_impossible and self._width < WIDEST_GUESS
         self._width *= FIRST_WIDENING if is_quick else self._widening
         # Smooth motion soon after a jump may be a knock, which needs an answer at once.
-        is_astray = (
-            (after - self._last_sound) ** 2 > (1.0 if self._smooth_steps else bounds)
-        ).any()
+        is_astray = ((after - self.last_sound) ** 2 > (1.0 if self._smooth_steps else bounds)).any()
         is_blind = is_impossible or ((is_astray or self._is_amid_burst) and not is_guess)
         self.blind_steps = self.blind_steps + 1 if is_blind else 0
 
@@ -120,7 +118,7 @@ class JumpScreen(Stateful):
             return False
         if self._smooth_steps > self._sound_steps:
             return True
-        is_within_reach = ((after - self._last_sound) ** 2 <= self.gap_steps * bounds).all()
+        is_within_reach = ((after - self.last_sound) ** 2 <= self.gap_steps * bounds).all()
         return bool(is_within_reach) and not self._is_past_limit(after, phase)
 
     def _is_past_limit(self, sensors: Vector, phase: Phase) -> bool:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from controller.learning.protocol import LearnerKind
-from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings, Hdp
+from controller.learning.quadratic.adhdp import Adhdp, Hdp
 from controller.learning.quadratic.minimax import Minimax, MinimaxHdp
+from controller.learning.quadratic.settings import AdhdpSettings
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec
 

@@ -9,9 +9,16 @@ from controller.learning.protocol import Matrix
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Vector
 
+# With more inputs than this, updating the inverse is quicker than inverting.
+MOST_INVERTED = 80
 GROUPS = 8
 # Leaving a group out keeps this share of it, in case no other says anything about some input.
 KEPT_OF_GROUP = 0.01
+
+
+def least_squares(ridge: Vector, targets: int, period_s: float) -> "LeastSquares":
+    kind = LeastSquares if len(ridge) <= MOST_INVERTED else RecursiveLeastSquares
+    return kind(ridge, targets, period_s)
 
 
 class LeastSquares(Stateful):
@@ -48,6 +55,40 @@ class LeastSquares(Stateful):
     def residual(self, row: Vector) -> Vector:
         residual: Vector = row[self.inputs :] - row[: self.inputs].dot(self.weights)
         return residual
+
+
+class RecursiveLeastSquares(LeastSquares):
+    """Keeps (A + λ)⁻¹ and the weights, and updates both by the matrix inversion lemma."""
+
+    STATE = ("_solution",)
+
+    def __init__(self, ridge: Vector, targets: int, period_s: float) -> None:
+        self.inputs, self._period_s, self._ridge = len(ridge), period_s, ridge
+        self._solution: Matrix = np.eye(self.inputs + targets, self.inputs) / ridge
+        """The inverse, above the transposed weights."""
+        self._change = np.empty_like(self._solution)
+
+    def include(self, rows: Matrix) -> None:
+        inputs = rows[:, : self.inputs]
+        gains = inputs @ self._solution.T
+        gains[:, self.inputs :] -= rows[:, self.inputs :]
+        spread = gains[:, : self.inputs] @ inputs.T + np.eye(len(rows)) / self._period_s
+        # Through a Cholesky factor, so that the inverse stays symmetric.
+        gains = np.linalg.inv(np.linalg.cholesky(spread)).dot(gains)
+        self._solution -= np.matmul(gains.T, gains[:, : self.inputs], out=self._change)
+
+    def reweigh(self, share: float) -> None:
+        inverse = self._solution[: self.inputs]
+        # No input may become less certain than the ridge alone would leave it.
+        growth = np.sqrt(np.minimum(1 / share, 1 / (self._ridge * inverse.diagonal())))
+        inverse *= np.outer(growth, growth)
+
+    def solve(self) -> None:
+        self._inverse, self.weights = self._solution[: self.inputs], self._solution[self.inputs :].T
+
+    def check(self) -> None:
+        if (self._solution.diagonal() <= 0).any():
+            raise np.linalg.LinAlgError("a variance is not positive")
 
 
 class PreciseLeastSquares(LeastSquares):

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Collection
-from typing import ClassVar
 
 import numpy as np
 
+from controller.learning.products import Products
 from controller.learning.protocol import Convergence, Matrix
-from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings
-from controller.learning.quadratic.bellman import backed_up, kron_square
+from controller.learning.quadratic.adhdp import Adhdp
+from controller.learning.quadratic.bellman_equations import BellmanEquations
 from controller.learning.quadratic.cost import CostSettings
-from controller.learning.quadratic.equations import BellmanEquations, Equations, ModelEquations
+from controller.learning.quadratic.equations import ModelEquations
 from controller.learning.quadratic.guarded_fit import GuardedFit
-from controller.learning.quadratic.reported_cost_fit import ReportedCostFit
+from controller.learning.quadratic.reported_cost_fit import BackUp, ReportedCostFit
+from controller.learning.quadratic.settings import AdhdpSettings
 from controller.learning.quadratic.tuning import TUNING
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec, Sample, Vector
@@ -37,12 +38,12 @@ class Minimax(Adhdp):
 
     STATE = (*Adhdp.STATE, "_cost")
     _fit: GuardedFit[ReportedCostFit]  # type: ignore[assignment]
-    EQUATIONS: ClassVar[type[Equations]] = BellmanEquations
+    MOST_INPUTS = 24
     NOISE_SMOOTHING_S = TUNING.game_noise_smoothing_s
 
     def __init__(self, settings: AdhdpSettings, spec: PlantSpec, rng: np.random.Generator) -> None:
         super().__init__(settings, spec, rng)
-        self._cost = 0.0
+        self._cost, self._products = 0.0, Products(self._observer.size)
         is_limited = np.isfinite(spec.action_limits).any()
         self._steady_noise_scale = 1.0 if is_limited else TUNING.unlimited_action_exploration
 
@@ -81,7 +82,8 @@ class Minimax(Adhdp):
         super()._take_cost(settings, goals)
 
     def _make_fit(self, spec: PlantSpec) -> ReportedCostFit:
-        equations = self.EQUATIONS(self._observer, spec.period_s / TUNING.game_band_slowing)
+        kind = ModelEquations if self.HAS_MODEL else BellmanEquations
+        equations = kind(self._observer, spec.period_s / TUNING.game_band_slowing, TUNING)
         return ReportedCostFit(equations, self._observer, spec)
 
     def _noise_scale(self, state: Vector) -> float:
@@ -92,17 +94,17 @@ class Minimax(Adhdp):
 
     def _sweep(self) -> None:
         fit = self._fit.leader
-        critic = self._evaluate_policy(fit.backup, fit.step_cost)
+        critic = self._evaluate_policy(fit.back_up, fit.step_cost)
         if critic is not None and self._adopt(critic):
             return
         for _ in range(SWEEPS_WHILE_UNSTABLE):
             policy = self._state_to_step()
             value = self._discount * policy.T.dot(self.critic).dot(policy)
-            if not self._adopt(fit.step_cost + backed_up(fit.backup, value)):
+            if not self._adopt(fit.step_cost + fit.back_up(value)):
                 # Start again, one step from the end. A lone minimiser starts from a high terminal
                 # cost, or it would let the state diverge, to gain from a script's effort.
                 terminal = 0.0 if fit.players.has_free_maximiser else HIGH_TERMINAL_COST
-                self._adopt(fit.step_cost + backed_up(fit.backup, terminal * np.eye(len(value))))
+                self._adopt(fit.step_cost + fit.back_up(terminal * np.eye(len(value))))
                 return
 
     def _adopt(self, critic: Matrix) -> bool:
@@ -111,18 +113,21 @@ class Minimax(Adhdp):
             self.critic, self.actor = critic, actor
         return actor is not None
 
-    def _evaluate_policy(self, backup: Matrix, step_cost: Matrix) -> Matrix | None:
+    def _evaluate_policy(self, back_up: BackUp, step_cost: Matrix) -> Matrix | None:
         """The present actor's Q, from its Lyapunov equation. None if that actor is unstable."""
         policy = self._state_to_step()
         states = policy.shape[1]
-        follow = self._discount * kron_square(policy).T
-        costs = np.column_stack((follow.dot(step_cost.ravel()), np.eye(states).ravel()))
-        sums = np.linalg.lstsq(np.eye(states**2) - follow.dot(backup), costs)[0]
-        value, discounted_size = sums.T.reshape(2, states, states)
+        # Column i of this map is what a sweep makes of the G whose only feature weight is the i-th.
+        products = self._products
+        swept = self._discount * policy.T @ back_up(products.matrix(np.eye(products.size))) @ policy
+        costs = np.array((self._discount * policy.T @ step_cost @ policy, np.eye(states)))
+        remainder = np.eye(products.size) - products.weights(swept).T
+        sums = np.asarray(np.linalg.lstsq(remainder, products.weights(costs).T)[0], float)
+        value, discounted_size = products.matrix(sums.T)
         # The discounted sum of sᵀs is positive for every start only under a stable policy.
         is_stable = np.linalg.eigvalsh(discounted_size)[0] > 0.5
-        return step_cost + backed_up(backup, value) if is_stable else None
+        return step_cost + back_up(value) if is_stable else None
 
 
 class MinimaxHdp(Minimax):
-    EQUATIONS = ModelEquations
+    HAS_MODEL = True

@@ -1,6 +1,7 @@
 """The fit for a plant that reports its cost, which must then be learned too."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from plant_adapters.protocol import PlantSpec, Vector
 # The fit has no answer until it has more steps than the cost has unknowns, by this factor.
 SPARE_STEPS = 1.4
 TRUSTED_AFTER_STEPS = 10
+
+BackUp = Callable[[Matrix], Matrix]
 
 
 class ReportedCostFit(RunningFit):
@@ -56,19 +59,18 @@ class ReportedCostFit(RunningFit):
     def solve(self) -> None:
         super().solve()
         self._costs.solve()
-        self.step_cost = self._as_step_cost(self._costs.weights)
+        self.step_cost = self._products.matrix(self._costs.weights[:, 0])
         self.players.find_scripted()
 
-    def alternatives(self) -> Iterator[tuple[Matrix, Matrix]]:
-        """`backup` and `step_cost` with each group of steps left out, once every group has some."""
+    def alternatives(self) -> Iterator[tuple[BackUp, Matrix]]:
+        """`back_up` and `step_cost` with each group of steps left out, once all have some."""
         if self._costs.has_filled_groups:
             dynamics, costs = (r.without_each_group() for r in (self._regression, self._costs))
-            yield from zip(
-                map(self._equations.backup, dynamics), map(self._as_step_cost, costs), strict=True
-            )
-
-    def _as_step_cost(self, weights: Matrix) -> Matrix:
-        return self._products.spread(weights, 0).reshape(self._step_size, self._step_size)
+            for weights, cost_weights in zip(dynamics, costs, strict=True):
+                yield (
+                    partial(self._equations.back_up, weights),
+                    self._products.matrix(cost_weights[:, 0]),
+                )
 
     def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
         self._step, shrink = step, 1 / (1 + step.dot(step))

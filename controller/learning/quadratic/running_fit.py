@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from controller.learning.protocol import Matrix
 from controller.learning.quadratic.equations import Equations
-from controller.learning.quadratic.least_squares import LeastSquares
+from controller.learning.quadratic.least_squares import LeastSquares, least_squares
 from controller.learning.quadratic.tuning import TUNING
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Vector
@@ -25,14 +25,11 @@ class RunningFit(Stateful):
     )
     SURPRISING_RATIO: ClassVar[float] = TUNING.surprising_ratio
 
-    backup: Matrix
-    """Maps a flattened G to the flattened H for which zᵀHz best matches s′ᵀGs′."""
-
     def __init__(
         self, equations: Equations, period_s: float, regression: LeastSquares | None = None
     ) -> None:
         self._equations, self._period_s = equations, period_s
-        self._regression = regression or LeastSquares(equations.ridge, equations.targets, period_s)
+        self._regression = regression or least_squares(equations.ridge, equations.targets, period_s)
         self._trusted_after = max(1, round(TUNING.trusted_after_s / period_s))
         self.experience_s = self.usual_error = 0.0
         self._checked_steps, self._settling_s = 0, TUNING.settling_s
@@ -57,7 +54,7 @@ class RunningFit(Stateful):
 
     @property
     def is_young(self) -> bool:
-        return self.experience_s < TUNING.young_s
+        return self.experience_s < self._equations.tuning.young_s
 
     @property
     def needs_cross_check(self) -> bool:
@@ -101,7 +98,14 @@ class RunningFit(Stateful):
 
     def solve(self) -> None:
         self._regression.solve()
-        self.backup = self._equations.backup(self._regression.weights)
+        self._equations.refresh()
+
+    def back_up(self, value: Matrix) -> Matrix:
+        """The H for which zᵀHz best matches s′ᵀGs′, where G is `value`."""
+        return self._equations.back_up(self._regression.weights, value)
+
+    def semidefinite(self, critic: Matrix, floor: float) -> Matrix:
+        return self._equations.semidefinite(critic, floor)
 
     def check(self) -> None:
         """Raises ValueError for restored sums that are unusable."""

@@ -1,4 +1,7 @@
-"""The constants of `adhdp` and `hdp`. They are the same on every plant, and in each checkpoint."""
+"""The constants of `adhdp` and `hdp`, which each checkpoint records.
+
+Times are those for a cart-pole. `time_scale.py` says how they follow another plant.
+"""
 
 from typing import NamedTuple
 
@@ -11,6 +14,22 @@ class Tuning(NamedTuple):
     largest_gain: float = 25.0
     settled_gain_change: float = 1e-3  # Sweeps stop at a change this small.
     risky_cost: float = 0.03  # Exploration is halved where the state costs this much a second.
+    retuning_horizon_s: float = 6.0  # New weights get sweeps that look this far ahead.
+    most_sweeps: int = 8
+    sweep_work: float = 1200.0  # A tick has at most this many sweeps times inputs squared.
+    jerk_weight: float = 0.1
+    past_action_weight: float = 0.02
+    exploration_fade_s: float = 4.0
+    exploration_hold_s: float = 0.04
+    # The plant's time scale, and the observer.
+    longest_tick_s: float = 0.05  # A longer period counts as this long.
+    clear_motion: float = 0.1  # Of a channel's scale. Exploration should cause it within:
+    quickest_motion_ticks: int = 3
+    slowest_motion_ticks: int = 25
+    open_loop_exploration: float = 0.7
+    most_oversampling: int = 64
+    filter_ticks: tuple[float, ...] = ()
+    most_inputs_for_all_filters: int = 26
     # The regression.
     band_time_constants_s: tuple[float, ...] = (0.04, 0.07, 0.18)
     band_smoothing_s: float = 0.065
@@ -20,6 +39,9 @@ class Tuning(NamedTuple):
     action_ridge: float = 12.0  # Actions run larger than states, so their ridge is larger.
     past_action_ridge: float = 5.0
     state_ridge: float = 0.7
+    large_state: float = 1.0  # A step this large gets half the weight.
+    pair_shrink_power: float = 0.5  # Of that weight, for each step of a pair.
+    recall_work: float = 4e6  # Recalls times the fit's entries, on one tick.
     remembered_bands: int = 510
     recalls_per_band: int = 8
     recall_weight: float = 1.2
@@ -52,3 +74,29 @@ class Tuning(NamedTuple):
 
 
 TUNING = Tuning()
+POSITIONS_ONLY = TUNING._replace(
+    # The filters' outputs are small, so their gains are large. They smooth the noise already.
+    largest_critic_weight=200.0,
+    largest_gain=1000.0,
+    jerk_weight=0.0,
+    past_action_weight=0.0,
+    # The filters need longer and slower excitation than measured rates do.
+    exploration_fade_s=6.0,
+    exploration_hold_s=0.06,
+    young_s=60.0,
+    longest_tick_s=0.02,
+    filter_ticks=(5.0, 7.0, 6.0),
+    # More smoothing would hide the noise from the fit, which must learn how to filter it.
+    band_time_constants_s=(0.04,),
+    band_smoothing_s=0.0,
+    row_smoothing_s=0.0,
+    model_ridge_s=2e-6,
+    bellman_ridge_s=2e-6**2,
+    action_ridge=10.0,
+    past_action_ridge=10.0,
+    state_ridge=1.0,
+    large_state=0.5,
+    pair_shrink_power=1.0,
+    recalls_per_band=24,
+)
+"""For a plant whose channels are not a full state."""

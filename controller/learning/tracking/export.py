@@ -29,12 +29,13 @@ def with_integral_action(policy: Policy, design: Design) -> Policy:
             [of_step + of_state @ policy.carry, (1 - share) * np.eye(goals)],
         ]
     )
-    (layer,) = policy.layers
+    (layer,), first = policy.layers, policy.first_sense
     return replace(
         policy,
         start=np.append(policy.start, np.zeros(goals)),
         carry=carry,
         sense=np.vstack((policy.sense, of_state @ policy.sense)),
+        first_sense=None if first is None else np.vstack((first, of_state @ first)),
         layers=(Layer(np.hstack((layer.weights, -design.feedforward))),),
     )
 

@@ -76,6 +76,8 @@ def by_its_method(document, steps):
         if not flag:
             memory, applied = document["start"], np.zeros(len(actions))
         memory = np.dot(document["carry"], [*applied, *memory]) + np.dot(document["sense"], sample)
+        if not flag and "first_sense" in document:
+            memory = document["start"] + np.dot(document["first_sense"], sample)
         value = memory
         for layer in document["layers"]:
             value = (np.tanh if layer["tanh"] else np.array)(np.dot(layer["weights"], value))
@@ -106,6 +108,7 @@ CASES = [
         for k in installed_kinds("learner")
     ),
     ("adhdp", "pursuit"),
+    ("adhdp", "plant.preset=rotary"),
     ("adhdp", "plant.force=bang-bang"),
     ("adhdp", "plant.force=continuous loop.rate_hz=200"),
     ("lqr", "plant.preset=pendule-pi plant.reset=instant"),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from controller.learning.conformance import BALANCING
-from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings
+from controller.learning.quadratic.adhdp import Adhdp
+from controller.learning.quadratic.settings import AdhdpSettings
 from plant_adapters.protocol import Phase, Sample
 from tests.benchmarks.robustness import OWN_WEIGHTS, scaled
 from tests.in_process import armed_loop, balances

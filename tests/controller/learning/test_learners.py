@@ -9,7 +9,8 @@ from controller.learning.liu_zhang.learner import PaperAdhdp, PaperSettings
 from controller.learning.liu_zhang.network import traingdx
 from controller.learning.lqr import Lqr, LqrSettings
 from controller.learning.observer import CONSTANT, StateObserver
-from controller.learning.quadratic.adhdp import Adhdp, AdhdpSettings, Hdp
+from controller.learning.quadratic.adhdp import Adhdp, Hdp
+from controller.learning.quadratic.settings import AdhdpSettings
 from controller.runtime.records import Listener
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import LinearModel

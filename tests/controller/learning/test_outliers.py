@@ -7,7 +7,7 @@ import pytest
 
 from controller.learning.events import LearnerEvent
 from controller.learning.protocol import UnusableStateError
-from controller.learning.quadratic.adhdp import AdhdpSettings
+from controller.learning.quadratic.settings import AdhdpSettings
 from plant_adapters.events import listening
 from tests.controller.learning.test_adapting import NoiseLog
 from tests.in_process import armed_loop, balances, run
