@@ -4,6 +4,7 @@
 is running. numpy and the rest are imported only once they are needed.
 """
 
+import adhdp.neighbours  # noqa: F401
 from adhdp.experiments import Interrupted, Result, open_run, run
 from adhdp.operating import Controller, connect
 from plant_adapters.errors import AdhdpError, InputError

@@ -7,6 +7,7 @@ from typing import Any
 
 from controller.app.operating import Status, Target, change, is_config, the_only_controller
 from controller.app.stopping import stop_all
+from controller.overrides import plain_values
 from controller.runtime.control_client import ask
 from controller.storage.names import name_to_load, name_to_save
 
@@ -54,7 +55,7 @@ class Controller:
 
     def set(self, changes: Mapping[str, Any]) -> Status:
         """Change the goal, the cost or exploration, as in `{"goal.x": 0.1}`."""
-        return change(the_only_controller(self._target), dict(changes))
+        return change(the_only_controller(self._target), plain_values(changes))
 
     def reset(self) -> Status:
         """Drop what `set` has changed, as `adhdp set --reset` does."""
@@ -62,11 +63,13 @@ class Controller:
 
     def kick(self, **by: float) -> Status:
         """Add to a simulated plant's rates during a trial, as in `kick(theta_dot=0.5)`."""
-        return ask(the_only_controller(self._target), "kick", by=by)
+        return ask(the_only_controller(self._target), "kick", by=plain_values(by))
 
     def pulse(self, seconds: float = 0.1, **by: float) -> Status:
         """Add to the command for this long during a trial, as in `pulse(effort=0.3)`."""
-        return ask(the_only_controller(self._target), "pulse", by=by, for_s=float(seconds))
+        return ask(
+            the_only_controller(self._target), "pulse", by=plain_values(by), for_s=float(seconds)
+        )
 
     def _ask(self, command: str, name: str | None = None) -> Status:
         return ask(the_only_controller(self._target), command, name)

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -180,3 +181,24 @@ def test_a_rig_runs_in_a_child_that_stops_however_the_script_ends(tmp_path, numb
         assert summary["ticks"] == len(adhdp.open_run("state").ticks()["tick"])
         assert not rig.report()["driven"]
     assert ("Interrupted: The plant is stopped" in log) == (number == signal.SIGINT)
+
+
+def test_a_script_sets_a_goal_and_disturbs_the_plant():
+    config = {"plant": {"force": "continuous"}, "learner": {"kind": "lqr"}}
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(adhdp.run, config, seconds=3, state_dir="state")
+        status_when(lambda status: status["trial_s"])
+        controller = adhdp.connect("state")
+        controller.set({"goal.x": np.float32(0.25)})
+        controller.kick(theta_dot=np.float32(0.5))
+        controller.pulse(force=0.1, seconds=0.04)
+    ticks = running.result().ticks()
+    assert np.isnan(ticks["goal_x"][0])
+    assert ticks["goal_x"][-1] == 0.25
+    assert np.diff(ticks["state_theta_dot"]).max() > 0.4
+
+
+def test_a_file_that_hides_one_of_our_packages_is_named():
+    Path("sim.py").touch()
+    done = subprocess.run([sys.executable, "-c", "import adhdp"], capture_output=True, text=True)
+    assert "sim.py hides adhdp's own package sim. Rename it." in done.stderr

@@ -1,6 +1,5 @@
 """Turns what a script gives `adhdp.run` (a dict, a file, an object) into a config."""
 
-import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from controller.app.building import at_rate
 from controller.config import Config, load_config
+from controller.overrides import plain_values
 from controller.toml_writing import value_text
 from plant_adapters import python_object
 from plant_adapters.errors import InputError
@@ -54,16 +54,9 @@ def read_given(config: object, plant: object, changes: Mapping[str, Any] | Seque
 def _overrides(changes: Mapping[str, Any] | Sequence[str]) -> list[str]:
     if not isinstance(changes, Mapping):
         return [changes] if isinstance(changes, str) else list(changes)
-    plain = json.loads(json.dumps(dict(changes), default=_plain), object_hook=_without_none)
-    return [f"{key}={value_text(value)}" for key, value in plain.items()]
-
-
-def _plain(value: Any) -> object:
-    if hasattr(value, "tolist"):  # numpy's arrays and numbers.
-        return value.tolist()
-    if isinstance(value, os.PathLike | Mapping):
-        return dict(value) if isinstance(value, Mapping) else os.fspath(value)
-    raise InputError(f"{value!r} cannot stand in a config. Use numbers, text, lists and dicts.")
+    return [
+        f"{key}={value_text(value)}" for key, value in plain_values(changes, _without_none).items()
+    ]
 
 
 def _without_none(table: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from controller.runtime.loop import ControlLoop
 from controller.runtime.notifier import notifying_systemd
 from controller.runtime.realtime import Usage
 from controller.runtime.records import Listener, Tick
+from controller.runtime.settling import Settling
 from controller.runtime.status import Status
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
@@ -60,6 +61,7 @@ class Session:
     checkpointer: Checkpointer | None = None
     keeper: WeightsKeeper | None = None
     changes: LiveChanges | None = None
+    settling: Settling | None = None
     usage: Usage = field(default_factory=Usage)
 
     def interrupt(self) -> None:
@@ -76,6 +78,9 @@ class Session:
             "checkpoint_problem": self.checkpointer and self.checkpointer.problem,
         }
 
+    def convergence_status(self) -> Status:
+        return self.settling.status() if self.settling else {"gain_drift": None}
+
     def kept_everything(self) -> bool:
         return not any(self.storage_status().values())
 
@@ -85,6 +90,7 @@ class Session:
         return {
             **balance,
             "steps_to_balance": progress.steps_in_falls if balance["balanced"] else None,
+            **self.convergence_status(),
             **progress.summary(),
             **self.usage.summary(),
             "resumed": self.record.resumed is not None,
@@ -129,6 +135,7 @@ class Session:
     def _more_status(self) -> Status:
         return {
             "telemetry_enabled": self.telemetry is not None,
+            **self.convergence_status(),
             **self.storage_status(),
             **self.usage.summary(),
             "state_dir": str(self.options.state_dir.absolute()),
@@ -161,12 +168,11 @@ def open_session(config: Config, options: RunOptions, host: Host) -> Iterator[Se
         if not options.routine:
             checkpointer = _keep_weights(run)
             stack.callback(checkpointer.close)
-            loop.listeners.append(checkpointer)
-            folder, resume = (
-                checkpointer.series.folder.parent,
-                not (options.fresh or options.source),
-            )
+            folder = checkpointer.series.folder.parent
+            resume = not (options.fresh or options.source)
             run.changes = LiveChanges(loop, config, folder, checkpointer.background, resume)
+            run.settling = Settling(loop)
+            loop.listeners += [checkpointer, run.settling]
         yield run
 
 

@@ -64,6 +64,9 @@ def _summary(scores: list[Score]) -> dict[str, Any]:
         "held": sum(score.held for score in scores),
         "durations_s": [round(score.duration_s, 6) for score in scores],
         "rms": pooled_rms(scores),
+        "costs": [score.cost for score in scores],
+        "cost_per_s": sum(score.cost for score in scores)
+        / (sum(s.duration_s for s in scores) or 1),
     }
 
 
@@ -74,5 +77,6 @@ def _sentence(result: dict[str, Any], scores: list[Score]) -> str:
     sizes = ", ".join(f"{name} {size:.3g}" for name, size in result["rms"].items())
     return (
         f"Held {result['held']} of {result['starts']} starts {how_long}. "
-        f"The shortest lasted {min(result['durations_s']):.2f} s.\nRMS: {sizes}."
+        f"The shortest lasted {min(result['durations_s']):.2f} s.\nRMS: {sizes}.\n"
+        f"Cost: {result['cost_per_s']:.3g} a second, and {np.mean(result['costs']):.3g} a start."
     )

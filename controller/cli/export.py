@@ -10,7 +10,7 @@ from controller.cli import options, sources
 from plant_adapters.errors import InputError
 
 FORMATS = {
-    "telemetry": {".csv": "csv", ".mat": "mat"},
+    "telemetry": {".csv": "csv", ".mat": "mat", ".mcap": "mcap"},
     "policy": {".h": "c", ".json": "json"},
 }
 _time_s = options.number(float, "seconds, as in the column time_s", math.isfinite)
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             )
         return kind
 
-    _add_telemetry_arguments(add("telemetry", "a run's ticks, as CSV or a MATLAB file"))
+    _add_telemetry_arguments(add("telemetry", "a run's ticks, as CSV, a MATLAB file or MCAP"))
     _add_policy_arguments(add("policy", "a checkpoint's policy, as a C header or JSON"))
     options.add_state_options(add("runs", "list the recorded runs"), sources.SOURCE_HELP)
 

@@ -30,7 +30,7 @@ COMMANDS = {
     "eval": "score a checkpoint: frozen over many starts, or by a game's gains",
     "dashboard": "serve a live page for a run, with a stop button",
     "report": "write one HTML file about a run, or a comparison of runs",
-    "export": "write out telemetry as CSV or MATLAB, or the policy as JSON or C",
+    "export": "write out telemetry as CSV, MATLAB or MCAP, or the policy as JSON or C",
     "identify": "fit cart and pole parameters to a log, and write a config for a simulated twin",
 }
 # Any other command has a module of its own name.

@@ -82,6 +82,11 @@ def _notes(status: Status) -> Iterable[str | None]:
         yield f"Balanced: the gains have converged, to within {bound:.2g}."
     else:
         yield f"Balanced for {status['balanced_s']:.1f} s."
+    if status.get("converged") is not None and status["gain_error_bound"] is None:
+        verdict = "has converged" if status["converged"] else "has not converged"
+        drift = status.get("gain_drift")
+        why = " yet" if drift is None else f": the gains have lately moved by {drift:.1%}"
+        yield f"Learning {verdict}{why}."
 
 
 def _warnings(status: Status) -> Iterable[str]:

@@ -28,20 +28,24 @@ class Score:
     duration_s: float
     rms: dict[str, float]
     """Of each channel, and of each applied action."""
+    cost: float
+    """The learner's utility, summed over the start with no discount."""
     shortfall: str | None = None
     """Why a start that did not fall has not held."""
 
 
-class _Squares(Listener):
+class _Sums(Listener):
     def __init__(self, spec: PlantSpec) -> None:
         self._names = [c.name for c in spec.channels] + [a.name for a in spec.actions]
         self._sums: Vector = np.zeros(len(self._names))
         self._count = 0
+        self.cost = 0.0
 
     def on_tick(self, tick: Tick) -> None:
         if tick.appraisal and tick.applied is not None:
             self._sums += np.concatenate((tick.sample.state, tick.applied)) ** 2
             self._count += 1
+            self.cost += tick.appraisal.utility
 
     def rms(self) -> dict[str, float]:
         roots = np.sqrt(self._sums / max(1, self._count))
@@ -66,8 +70,8 @@ def score_one_start(
     loop = ControlLoop(plant, learner, frozen=True)
     if prepare:
         prepare(loop)
-    progress, squares = loop.progress, _Squares(plant.spec)
-    loop.listeners.append(squares)
+    progress, sums = loop.progress, _Sums(plant.spec)
+    loop.listeners.append(sums)
     loop.arm()
 
     def is_over() -> bool:
@@ -82,7 +86,7 @@ def score_one_start(
     # A game has no state to hold, and `eval` scores the pursuit by its gains.
     held = not progress.falls and (plant.spec.is_game or progress.has_balanced_for(duration_s / 2))
     shortfall = None if held or progress.falls else progress.criterion.shortfall or LATE
-    return Score(held, duration_s, squares.rms(), shortfall)
+    return Score(held, duration_s, sums.rms(), sums.cost, shortfall)
 
 
 def score_gains(policy: StoredPolicy) -> Scorecard | None:

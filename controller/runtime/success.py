@@ -6,7 +6,9 @@ from controller.learning.protocol import Convergence, Converging, Learner
 from controller.learning.task import Task
 from plant_adapters.protocol import Channel, Sample
 
-RMS_TIME_CONSTANT_S = 1.0
+RMS_TIME_CONSTANT_S, USUAL_S = 1.0, 10.0
+# On a slower plant, those two times stretch with its period.
+FEWEST_TICKS_A_SECOND = 5
 # In tolerances. A lone wild sample then cannot carry the RMS past the tolerance.
 LARGEST_COUNTED_SIZE = 2.0
 ASSESS_EVERY_S = 1.0
@@ -42,12 +44,12 @@ def criterion_for(task: Task, learner: Learner) -> SuccessCriterion:
 class HeldState(SuccessCriterion):
     """Within one trial, each channel's RMS over the last second stays within its tolerance."""
 
-    usual_s = 10.0
-
     def __init__(self, task: Task) -> None:
         self._watched = [(at, size) for at, size in enumerate(task.tolerances) if size < math.inf]
         self._task, self._channels = task, task.spec.channels
-        self._gain = -math.expm1(-task.spec.period_s / RMS_TIME_CONSTANT_S)
+        second_s = max(1.0, FEWEST_TICKS_A_SECOND * task.spec.period_s)
+        self.usual_s = USUAL_S * second_s
+        self._gain = -math.expm1(-task.spec.period_s / (RMS_TIME_CONSTANT_S * second_s))
         self.start_over()
 
     @property

@@ -61,7 +61,9 @@ class View(Listener):
         columns, rows = self._console.size()
         sample, progress = tick.sample, self._loop.progress
         state = sample.state if sample.state_is_known else None
-        picture = draw_plant(self._loop.plant.spec, state, min(columns - 1, 79))
+        picture = draw_plant(
+            self._loop.plant.spec, state, min(columns - 1, 79), self._loop.task.goal
+        )
         note = self._loop.supervisor.fault or progress.plant_problem or sample.prompt
         note = note or (progress.criterion.shortfall if progress.running_trial else None)
         notes = textwrap.wrap(f">>> {note}", max(20, columns - 1)) if note else []

@@ -13,7 +13,7 @@ from controller.runtime.records import FAILURES, Listener, Trial
 from plant_adapters.errors import AdhdpError
 from plant_adapters.protocol import Plant
 
-LONGEST_WAIT_S = 3600.0
+LONGEST_WAIT_S, FEWEST_TICKS_WAITED = 3600.0, 18_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,7 @@ class _Judge(Listener):
         self.weights: Arrays | None = None
         """As they were at the success."""
         self._loop, self._goal = loop, goal
+        self._patience_s = max(LONGEST_WAIT_S, FEWEST_TICKS_WAITED * loop.plant.spec.period_s)
         self._first_tick: int | None = None
         self._first_s = self._idle_since_s = 0.0
         self._last_tick = math.inf
@@ -119,11 +120,11 @@ class _Judge(Listener):
                 self._first_tick, self._first_s = progress.ticks, trial.start_s + trial.duration_s
             if self._has_held(trial):
                 self._succeed(trial)
-            elif trial.duration_s - progress.balanced_s > LONGEST_WAIT_S:
+            elif trial.duration_s - progress.balanced_s > self._patience_s:
                 shortfall = progress.criterion.shortfall or ""
                 result.failure = f"No fall, but no balance either. {shortfall}"
-        elif not trial and progress.elapsed_s - self._idle_since_s > LONGEST_WAIT_S:
-            result.failure = f"No trial started within {LONGEST_WAIT_S:g} s."
+        elif not trial and progress.elapsed_s - self._idle_since_s > self._patience_s:
+            result.failure = f"No trial started within {self._patience_s:g} s."
         elif self._short_trials >= goal.most_trials:
             result.failure = (
                 f"None of {goal.most_trials} trials held the goal for {goal.trial_ticks} ticks. "
@@ -155,7 +156,7 @@ class _Judge(Listener):
             self._loop.arm()
         except AdhdpError:
             # A cause that passes is gone by the next sample.
-            if self._loop.progress.elapsed_s - self._idle_since_s > LONGEST_WAIT_S:
+            if self._loop.progress.elapsed_s - self._idle_since_s > self._patience_s:
                 self.result.failure = f"Fault: {fault}"
         else:
             self.result.faults.append(fault)

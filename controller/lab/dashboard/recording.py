@@ -39,6 +39,7 @@ class Recording:
             *(*COMMON_COLUMNS, "utility", "q", "bellman_error"),
             *(f"state_{channel.name}" for channel in self._channels),
             *(f"applied_{action.name}" for action in self._actions),
+            *(name for c in self._channels if (name := f"goal_{c.name}") in run.columns),
         ]
         self._window = max(FEWEST_TICKS, min(MOST_TICKS, round(WINDOW_S / run.spec.period_s)))
         self._history = TrialHistory(run)

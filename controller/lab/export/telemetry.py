@@ -52,8 +52,8 @@ def export_telemetry(
         if form == "csv":
             write_csv(file, columns, counted())
         else:
-            mat = importlib.import_module("controller.lab.export.telemetry_mat")  # scipy is slow.
-            mat.write_mat(file, columns, counted(), run, ticks)
+            writer = importlib.import_module(f"controller.lab.export.telemetry_{form}")  # Slow.
+            getattr(writer, f"write_{form}")(file, columns, counted(), run, ticks)
 
     notes = [f"Wrote {written:,} ticks of run {run.name} in {source} to {output}."]
     if missing := len(ticks) - written:

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import resource
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mcap.reader import make_reader
 from scipy.io import loadmat
 
 from controller.lab.export.names import ascii_names
@@ -145,3 +147,22 @@ def test_an_output_keeps_its_link_and_permissions_and_never_replaces_stored_data
         with pytest.raises(InputError, match=path.name), output_file(path, sources=(target,)):
             pass
     assert (segment.read_text(), target.read_text()) == ("kept", "new")
+
+
+def test_mcap_has_each_tick_and_the_log_with_what_the_viewers_need(recorded):
+    command = [ADHDP, "export", "telemetry", recorded, "--format=mcap", "--output=-"]
+    piped = subprocess.run(command, capture_output=True, check=True).stdout
+    reader, run = make_reader(io.BytesIO(piped), validate_crcs=True), open_run(recorded)
+    assert reader.get_summary().statistics.channel_count == 2
+    assert next(reader.iter_metadata()).metadata["run"] == run.name
+    found = {"/ticks": [], "/events": []}
+    for schema, channel, message in reader.iter_messages():
+        assert (schema.encoding, channel.message_encoding) == ("jsonschema", "json")
+        content = json.loads(message.data)
+        assert content.keys() <= json.loads(schema.data)["properties"].keys()
+        assert None not in content.values()
+        found[channel.topic].append((message.publish_time / 1e9, content))
+    rows = [tuple(map(tick.get, run.columns)) for _, tick in found["/ticks"]]
+    assert rows == query(recorded, "SELECT * FROM ticks")
+    assert [time_s for time_s, _ in found["/ticks"]] == pytest.approx(run.ticks()["time_s"])
+    assert [log["message"] for _, log in found["/events"]] == [e.message for e in run.events()]

@@ -79,7 +79,7 @@ def test_it_installs_from_a_wheel_in_a_folder_with_an_awkward_name(tmp_path):
     site = tmp_path / "my lab 100%i"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
-    command = shutil.copy(ADHDP, site)  # A script imports first from its own folder.
+    command = shutil.copy(ADHDP, site / "run")  # A script imports first from its own folder.
     (site / "controller/systemd/sysusers.conf").write_text("from the wheel")
     subprocess.run([command, "service", "install", "--into", tmp_path], check=True)
     assert (tmp_path / "sysusers.d/adhdp.conf").read_text() == "from the wheel"

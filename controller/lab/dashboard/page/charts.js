@@ -11,18 +11,19 @@ const QUANTITIES = new Map([
   ["rad", "Angle"],
   ["rad/s", "Angular velocity"],
 ]);
+const GOAL_STYLE = { class: "goal", dash: [6, 4], show: false };
 const TIME_STEPS_S = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 300, 1800, 7200];
 
 /** Channels that share a unit share a chart, up to one for each tone. */
 function panelsFor({ channels, actions }) {
   const panels = [];
-  const add = (unit, title, column, label) => {
+  const add = (unit, title, column, label, goal) => {
     const hasRoom = (p) => p.unit === unit && p.title === title && p.lines.length < TONES.length;
     const panel = panels.find(hasRoom) ?? panels[panels.push({ unit, title, lines: [] }) - 1];
-    panel.lines.push({ column, label });
+    panel.lines.push({ column, label, goal });
   };
   for (const { name, unit } of channels) {
-    add(unit, QUANTITIES.get(unit) ?? "State", `state_${name}`, symbol(name));
+    add(unit, QUANTITIES.get(unit) ?? "State", `state_${name}`, symbol(name), `goal_${name}`);
   }
   for (const { name } of actions) add("", "Action", `applied_${name}`, name);
   add("per second", "Cost", "cost_per_s", "U");
@@ -31,6 +32,21 @@ function panelsFor({ channels, actions }) {
   add("µs", "Timing", "lateness_us", "lateness");
   add("µs", "Timing", "compute_us", "compute");
   return panels;
+}
+
+/** Each line, and then each goal: dashed, in its channel's tone, and hidden until there is one. */
+function seriesFor(lines) {
+  const plain = lines.map((line, index) => ({
+    ...line,
+    stroke: colour(TONES[index]),
+    width: 1,
+    points: { show: false },
+    value: (_, value) => (value == null ? "" : brief(value)),
+  }));
+  const goals = plain
+    .filter(({ goal }) => goal)
+    .map((line) => ({ ...line, column: line.goal, label: `${line.label} goal`, ...GOAL_STYLE }));
+  return [...plain, ...goals];
 }
 
 const timeLabel = (seconds, step) =>
@@ -46,7 +62,7 @@ export class Charts {
       const body = html("div");
       const heading = html("h2", {}, title, html("span", { class: "aside" }, unit));
       holder.append(html("section", { class: "card" }, heading, body));
-      return { lines, body };
+      return { lines: seriesFor(lines), body };
     });
     this.#panels = panels.map(({ lines, body }) => {
       const chart = plot(body, {
@@ -63,16 +79,7 @@ export class Charts {
           }),
           axis({ size: 52, space: 24, values: (_, values) => values.map(brief) }),
         ],
-        series: [
-          {},
-          ...lines.map(({ label }, index) => ({
-            label,
-            stroke: colour(TONES[index]),
-            width: 1,
-            points: { show: false },
-            value: (_, value) => (value == null ? "" : brief(value)),
-          })),
-        ],
+        series: [{}, ...lines.map((line) => ({ ...line }))],
       });
       chart.over.addEventListener("click", () => onPick(this.#tape.columns.tick[chart.cursor.idx]));
       return { lines, chart, playhead: chart.over.appendChild(html("div", { class: "playhead" })) };
@@ -85,6 +92,10 @@ export class Charts {
     for (const { lines, chart } of this.#panels) {
       const names = ["time_s", ...lines.map(({ column }) => column)];
       chart.setData(names.map((name) => tape.columns[name] ?? []));
+      lines.forEach(({ column, dash }, index) => {
+        const show = Boolean(dash && tape.columns[column]?.some((value) => value != null));
+        if (dash && show !== chart.series[index + 1].show) chart.setSeries(index + 1, { show });
+      });
     }
   }
 

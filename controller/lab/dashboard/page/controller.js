@@ -34,6 +34,13 @@ function aboutBalance({ balanced, balanced_s, not_balanced_because, gain_error_b
     : `Balanced: the gains have converged, to within ${brief(gain_error_bound)}.`;
 }
 
+function aboutLearning({ converged, gain_drift, gain_error_bound }) {
+  if (converged == null || gain_error_bound != null) return "";
+  const why =
+    gain_drift == null ? " yet" : `: the gains have lately moved by ${(100 * gain_drift).toFixed(1)}%`;
+  return ` Learning has ${converged ? "" : "not "}converged${why}.`;
+}
+
 export class Controller {
   /** The run of the controller that was last heard, or null once it is known to have ended. */
   runName = null;
@@ -68,7 +75,7 @@ export class Controller {
     announce(byId("mode"), mode, status ? MODE_TONES[status.mode] : tone);
     announce(byId("notice"), notice, tone);
     setText(byId("plant"), status?.plant ?? "");
-    setText(byId("balance"), status ? aboutBalance(status) : "");
+    setText(byId("balance"), status ? aboutBalance(status) + aboutLearning(status) : "");
     setText(byId("process"), status ? `pid ${status.pid}` : "");
     if (state_dir) setText(byId("state-dir"), state_dir);
     setText(document.querySelector("title"), document.hidden ? "adhdp" : `${mode} · adhdp`);

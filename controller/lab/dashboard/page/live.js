@@ -84,6 +84,7 @@ function unrecorded(status) {
   const hidden = status.channels.length - channels.length;
   const known = state_is_known ? channels : [];
   const columns = known.map(({ name }) => [`state_${name}`, [state[name]]]);
+  columns.push(...Object.entries(status.goal ?? {}).map(([name, at]) => [`goal_${name}`, [at]]));
   return {
     caption: `state only: ${telemetry_enabled ? "no telemetry is coming in" : "telemetry is off"}`,
     ...freshness(status),

@@ -15,10 +15,24 @@ const moveTo = (node, x, y) =>
 /** The picture is chosen by the channels' names, as on the terminal. */
 export function buildScene(root, run) {
   const has = (...names) => names.every((name) => run.channels.some((c) => c.name === name));
-  const scene = has("e_x", "e_y") ? pursuit : has("x", "theta") ? cartPole : bars;
+  const known = [
+    [pursuit, "e_x", "e_y"],
+    [cartPole, "x", "theta"],
+    [rotary, "arm", "theta"],
+  ];
+  const [scene] = known.find(([, ...names]) => has(...names)) ?? [bars];
   root.replaceChildren();
   root.dataset.scene = scene.name;
   return scene(root, run);
+}
+
+/** A dashed line at a channel's goal. The result moves it, by a transform for each goal. */
+function goalMark(parent, name, d, transformFor) {
+  const mark = parent.appendChild(svg("path", { class: "goal" }));
+  return (columns, index) => {
+    const goal = columns[`goal_${name}`]?.[index];
+    setAttributes(mark, { d: goal == null ? "" : d, transform: transformFor(goal ?? 0) });
+  };
 }
 
 /** Points a path from its origin to (x, y). */
@@ -60,9 +74,12 @@ function cartPole(root, { channels, actions }) {
     root.append(svg("path", { class: "grid", d: `M${at} ${railY + 3}v10` }));
     root.append(label(at, railY + 34, `${brief(share * reach)} ${x.unit}`));
   }
+  const place = (goal) => `translate(${MID_X + HALF_TRACK * within(goal / reach, 1)} 0)`;
+  const showGoal = goalMark(root, "x", `M0 ${PIVOT_Y - POLE}V${railY}`, place);
   root.append(cart);
 
   return ({ columns }, index) => {
+    showGoal(columns, index);
     moveTo(cart, MID_X + HALF_TRACK * within(columns.state_x[index] / reach, 1.1), PIVOT_Y);
     const angle = (columns.state_theta[index] * DEGREES) % 360;
     setAttributes(pole, { transform: `rotate(${angle.toFixed(2)})` });
@@ -70,6 +87,37 @@ function cartPole(root, { channels, actions }) {
     aim(push, 110 * effort, 0);
     setText(pushName, effort ? actions[0].name : "");
   };
+}
+
+/** The arm from above, and the pole as it is seen from the arm's tip. */
+function rotary(root, { channels }) {
+  const REACH = 150;
+  const [arm, theta] = ["arm", "theta"].map((name) => channels.find((c) => c.name === name));
+  const turn = (angle) => `rotate(${((angle * DEGREES) % 360).toFixed(2)})`;
+  const dial = (x, channel, id, caption) => {
+    const limit = Math.min(channel.limit ?? 0, 3.14);
+    const [across, up] = [Math.sin, Math.cos].map((part) => REACH * part(limit));
+    const arc = `A${REACH} ${REACH} 0 ${Number(limit > Math.PI / 2)} 1 ${across} ${-up}`;
+    const view = svg(
+      "g",
+      { transform: `translate(${x} ${MID_Y - 18})` },
+      svg("circle", { class: "grid", r: REACH }),
+      svg("path", { class: "allowed", d: `M0 0L${-across} ${-up}${arc}Z` }),
+      label(0, REACH + 34, caption),
+    );
+    const showGoal = goalMark(root.appendChild(view), channel.name, `M0 0V${-REACH}`, turn);
+    const hand = svg("path", { id, class: id, d: `M0 0V${-REACH}` });
+    view.append(hand, svg("circle", { class: "pin", r: 7 }));
+    return (columns, index) => {
+      showGoal(columns, index);
+      setAttributes(hand, { transform: turn(columns[`state_${channel.name}`][index]) });
+    };
+  };
+  const dials = [
+    dial(WIDTH / 4, arm, "arm", "the arm, from above"),
+    dial((3 * WIDTH) / 4, theta, "pole", "the pole, from the arm's tip"),
+  ];
+  return ({ columns }, index) => dials.forEach((move) => move(columns, index));
 }
 
 /** From above, with the evader in the middle: only the players' relative state is recorded. */
@@ -141,13 +189,16 @@ function bars(root, { channels, actions }) {
       label(ZERO_X + HALF + 14, middle + 5, `±${brief(scale)}`, "start"),
       svg("rect", { ...box, class: "allowed", x: ZERO_X - HALF, width: 2 * HALF }),
     );
-    return root.appendChild(svg("rect", { ...box, class: tone }));
+    const bar = root.appendChild(svg("rect", { ...box, class: tone }));
+    const place = (goal) => `translate(${ZERO_X + HALF * within(goal / scale, 1)} ${middle})`;
+    return { bar, showGoal: goalMark(root, name, `M0 ${-pitch / 2}v${pitch}`, place) };
   });
 
   return ({ columns }, index) => {
     parts.forEach(({ column, scale }, row) => {
       const length = Math.round(HALF * within(columns[column]?.[index] / scale || 0, 1));
-      setAttributes(shapes[row], {
+      shapes[row].showGoal(columns, index);
+      setAttributes(shapes[row].bar, {
         x: ZERO_X - 1 + Math.min(0, length),
         width: Math.abs(length) + 2,
       });

@@ -70,6 +70,9 @@ export class Stage {
     if (!run) return setTerms(byId("readings"), []);
     setTerms(byId("readings"), [
       ...run.channels.map(({ name, unit }) => [symbol(name), reading(now(`state_${name}`), unit)]),
+      ...run.channels
+        .filter(({ name }) => now(`goal_${name}`) != null)
+        .map(({ name, unit }) => [`${symbol(name)} goal`, reading(now(`goal_${name}`), unit)]),
       ...run.actions.map(({ name }) => [name, reading(now(`applied_${name}`))]),
       ["Q", brief(now("q"))],
       ["Bellman error", brief(now("bellman_error"))],

@@ -14,6 +14,7 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect
 
+from adhdp import connect
 from controller.runtime.control_client import ask
 from tests.command import query, run_fast, started, status_when
 from tests.dashboard import chromium, dashboard, type_into
@@ -366,3 +367,16 @@ def test_another_site_can_neither_stop_nor_read_nor_frame_it(browser, server, st
         stop = server.url.replace("?", "api/stop?")
         page.evaluate(attempt, [stop, {"method": "POST", "mode": "no-cors"}])
         assert ask(state_dir, "status")["mode"] != "disarmed"
+
+
+def test_a_rotary_pendulum_is_drawn_with_its_goal_once_it_has_one(page, server, state_dir):
+    page.goto(server.url)
+    with started("run", "--set=plant.preset=rotary", "--state-dir", state_dir):
+        shows(page, source="^live", balance="Learning has not converged yet")
+        moves(page.locator("#arm"))
+        legend = page.locator(".u-series.goal", has_text="arm goal")
+        expect(legend).to_be_hidden()
+        connect(state_dir).set({"goal.arm": 0.5})
+        shows(page, readings=r"arm goal\+0\.500 rad")
+        expect(legend).to_be_visible()
+        expect(page.locator("#scene .goal").first).to_have_attribute("transform", "rotate(28.65)")
