@@ -10,7 +10,7 @@ import numpy as np
 
 from plant_adapters.cart.calibration import Calibration
 from plant_adapters.cart.events import CalibrationEvent
-from plant_adapters.cart.model import GRAVITY_M_S2, State, velocity_span_ticks
+from plant_adapters.cart.model import GRAVITY_M_S2, State, sign, velocity_span_ticks
 
 SMOOTHING_S, UPDATE_EVERY_S = 0.15, 0.1
 SETTLING_S = 3 * SMOOTHING_S
@@ -42,7 +42,7 @@ class AngleZero:
         self._lag_s = (velocity_span_ticks(period_s) - 1) * period_s / 2
         self._smoothing = -math.expm1(-period_s / SMOOTHING_S)
         self._covariance = np.diag(np.square(FIRST_DOUBTS))
-        self._travel_rad = self._since_update_s = self._told_rad = 0.0
+        self._travel_rad = self._losing_rad = self._since_update_s = self._told_rad = 0.0
         self.mind_a_gap()
 
     def error_rad(self, theta: float) -> float:
@@ -55,9 +55,12 @@ class AngleZero:
         self._unsettled_s = SETTLING_S
         self._unlikely_s = self._unlikely_rad = 0.0
 
-    def travel(self, angle_rad: float) -> None:
-        self._travel_rad += angle_rad
-        self.drift_rad += self._loss * angle_rad
+    def travel(self, turned_rad: float) -> None:
+        self._travel_rad += abs(turned_rad)
+        # Lost counts only ever shorten a move, so all the drift comes from moves against it.
+        losing_rad = abs(turned_rad) - sign(self._loss) * turned_rad
+        self._losing_rad += losing_rad
+        self.drift_rad += self._loss * losing_rad
 
     def observe(self, known: Calibration, now: State) -> None:
         """Takes the measured state on each tick, with this filter's correction."""
@@ -89,11 +92,11 @@ class AngleZero:
 
     def _update(self, known: Calibration) -> None:
         step = np.eye(3)
-        step[0, 1] = self._travel_rad
+        step[0, 1] = self._losing_rad
         covariance = self._covariance = step @ self._covariance @ step.T
         elapsed_s = self._since_update_s
         covariance[0, 0] += WANDER_RAD**2 * elapsed_s + WANDER_WITH_TRAVEL_RAD**2 * self._travel_rad
-        self._travel_rad = self._since_update_s = 0.0
+        self._travel_rad = self._losing_rad = self._since_update_s = 0.0
 
         measured, by_drift, by_offset, spin = self._smooth
         slopes = np.array([by_drift, 0.0, by_offset])

@@ -172,7 +172,7 @@ class Estimator:
         theta = None if turns is None else self._radians(turns)
         observer.update(self.effort_before(known.model.delay_s), step_s, x, theta)
         self.travel_m += abs(observer.state.x_dot) * step_s
-        self.zero.travel(abs(observer.state.theta_dot) * step_s)
+        self.zero.travel(observer.state.theta_dot * step_s)
         if counts is None:
             counts = known.counts_at(observer.state.x)
         if turns is None:
