@@ -53,6 +53,8 @@ class Action:
     """Only the command's sign reaches the plant."""
     maximises: bool = False
     """It belongs to the opponent in a game, who wants the cost high."""
+    weight: float = 1.0
+    """How costly it is to use. It multiplies the learners' default weights on the command."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ from plant_adapters.linear_model import LinearModel
 from plant_adapters.protocol import Action, Phase, PlantContext, PlantSpec, Sample, Vector
 
 HISTORY_S = 0.04
+# Cheaper commands ring the belt, and run into the slew limit and the guard.
+EFFORT_WEIGHT = 15.0
 SLOWEST_RATE_HZ = 20
 # The board's echo may trail by this many commands.
 ECHO_TICKS = 4
@@ -57,7 +59,7 @@ class Cart:
             name,
             context.period_s,
             cartpole_channels(track_length_m / 2),
-            (Action("effort", limit=settings.max_effort),),
+            (Action("effort", limit=settings.max_effort, weight=EFFORT_WEIGHT),),
             history_s=HISTORY_S,
             physical=physical,
             arm_refusal=arm_refusal,

@@ -24,8 +24,11 @@ class CostSettings(Settings):
     """Utility weights that replace the plant's, by channel, such as { x = 4.0 }."""
     goal_weight: float = Field(GOAL_WEIGHT, ge=0, le=LARGEST_WEIGHT)
     """What a goal adds to its channel's weight. It is scaled with the sum of `weights`."""
-    effort_weight: float = Field(EFFORT_WEIGHT, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT)
-    """The utility weight of the command."""
+    effort_weight: float | None = Field(
+        None, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT, examples=[EFFORT_WEIGHT]
+    )
+    """The utility weight of the command. Unset: 0.03. A rig multiplies that default, and the next
+    two, by 15."""
     jerk_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[TUNING.jerk_weight])
     """That of the command's change in a tick. Unset: 0.1, scaled with the sum of `weights`,
     or 0 with positions only."""
@@ -51,13 +54,15 @@ class Cost:
         own_total = sum(channel.weight for channel in spec.channels)
         channel_scale = sum(channels) / (own_total or len(channels))
         jerk, past = settings.jerk_weight, settings.past_action_weight
-        jerk = tuning.jerk_weight * channel_scale if jerk is None else jerk
-        past = tuning.past_action_weight * channel_scale if past is None else past
+        action_scale = max(action.weight for action in spec.actions)
+        effort = settings.effort_weight or EFFORT_WEIGHT * action_scale
+        jerk = tuning.jerk_weight * channel_scale * action_scale if jerk is None else jerk
+        past = tuning.past_action_weight * channel_scale * action_scale if past is None else past
 
         self.scale = max(
             settings.goal_weight * channel_scale * bool(goals),
             channel_scale,
-            settings.effort_weight / EFFORT_WEIGHT,
+            effort / EFFORT_WEIGHT,
             jerk / TUNING.jerk_weight,
             past / TUNING.past_action_weight,
         )
@@ -67,7 +72,7 @@ class Cost:
         has_goal = np.array([channel.name in goals for channel in spec.channels])
         weights[: observer.sensors] = channels + settings.goal_weight * channel_scale * has_goal
         self.of_state: Matrix = np.diag(weights) * spec.period_s
-        efforts = [settings.effort_weight * spec.period_s] * len(spec.actions)
+        efforts = [effort * spec.period_s] * len(spec.actions)
         self.of_step: Matrix = np.diag(efforts + [0.0] * observer.size)
         self.of_step += jerk * spec.period_s * observer.jerk.T @ observer.jerk
 
