@@ -85,7 +85,8 @@ class Rig:
 
     def end_switches(self) -> tuple[bool, bool]:
         """Whether the cart presses the switch at negative x, and the one at positive x."""
-        reach_m = self.parameters.half_track_m - OVERTRAVEL_M
+        p = self.parameters
+        reach_m = p.half_track_m - OVERTRAVEL_M if p.has_switches else math.inf
         return self.x <= -reach_m, self.x >= reach_m
 
     def _step(self, step_s: float) -> None:
@@ -128,7 +129,10 @@ class Rig:
         # Drag by the trapezoid rule.
         half_drag = drag / mass * step_s / 2
         free = self.x_dot * (1 - half_drag) + push / mass * step_s
-        speed = 0.0 if p.cart_jammed else _slowed(free, grip / mass * step_s) / (1 + half_drag)
+        speed = _slowed(free, grip / mass * step_s) / (1 + half_drag)
+        if abs(change := speed - self.x_dot) > p.ramp_m_s2 * step_s:
+            speed = self.x_dot + math.copysign(p.ramp_m_s2 * step_s, change)
+        speed = 0.0 if p.cart_jammed else speed
         x = self.x + (self.x_dot + speed) / 2 * step_s
         if abs(x) > p.half_track_m:
             if abs(self.x) < p.half_track_m:

@@ -9,6 +9,7 @@ from sim.parameters import Parameters
 # The end switches close this far before the end stops.
 OVERTRAVEL_M = 0.015
 RIGID_BELT_HZ = 40.0
+UNLIMITED_M_S2 = 1000.0
 
 
 class RigParameters(Parameters):
@@ -46,6 +47,10 @@ class RigParameters(Parameters):
     """The frequency at which the cart bounces on its belt. The highest counts as rigid."""
     belt_creep: float = Field(default=0.0, ge=-0.1, le=0.1)
     """The share of forward travel that the cart's encoder misses. If negative, of backward."""
+    ramp_m_s2: float = Field(default=UNLIMITED_M_S2, gt=0, le=UNLIMITED_M_S2)
+    """The most acceleration that the driver allows, as a speed-controlled motor's ramp does."""
+    has_switches: bool = True
+    """Without end switches, the travel is a soft limit about where the cart is first armed."""
     delay_s: float = Field(default=0.0, ge=0, le=0.5)
     """From the board's command to the motor's response."""
     half_track_m: float = Field(ge=0.1, le=10)

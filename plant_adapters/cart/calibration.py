@@ -70,9 +70,10 @@ class Calibration:
         """With every length multiplied by this factor, and a new centre."""
         lengths = ("drive_m_s2", "friction_m_s2", "bias_m_s2")
         scaled = {name: getattr(self.model, name) * factor for name in lengths}
+        ramp_m_s2 = self.model.ramp_m_s2 and self.model.ramp_m_s2 * factor
         return replace(
             self,
-            model=replace(self.model, **scaled),
+            model=replace(self.model, ramp_m_s2=ramp_m_s2, **scaled),
             metres_per_count=self.metres_per_count * factor,
             centre_counts=centre_counts,
         )
@@ -81,6 +82,7 @@ class Calibration:
         model = self.model
         wiring = {1: "normal", -1: "reversed"}
         coasts = "; it coasts at zero effort" * model.coasts
+        ramps = f"; it ramps at {model.ramp_m_s2:.1f} m/s^2" if model.ramp_m_s2 else ""
         rolls = self.stop and f"; halted at 0.5 m/s, it rolls {self.stop.distance_m(0.5):.3f} m"
         return (
             f"track {self.track_length_m:.3f} m at {self.metres_per_count * 1e6:.1f} um a count; "
@@ -89,7 +91,7 @@ class Calibration:
             f"{model.drag_per_s:.1f} /s, dead zone {model.dead_zone:.1%}, delay "
             f"{model.delay_s * 1000:.0f} ms; motor {wiring[self.motor_sign]}, "
             f"angle {wiring[self.angle_sign]}; the pole is {model.pole_share:.0%} of the moving "
-            f"mass{coasts}{rolls or ''}"
+            f"mass{coasts}{ramps}{rolls or ''}"
         )
 
 

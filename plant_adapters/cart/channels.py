@@ -5,6 +5,8 @@ import math
 from plant_adapters.protocol import Channel
 
 ANGLE_LIMIT_RAD = math.radians(12)
+# How long a past command matters, through delay and lag.
+HISTORY_S = 0.04
 # A simulated trial starts within this of zero in every channel.
 START_SPREAD = 0.05
 

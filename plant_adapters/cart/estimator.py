@@ -5,10 +5,12 @@ from collections import deque
 
 from plant_adapters.cart.angle_zero import AngleZero
 from plant_adapters.cart.calibration import Calibration
+from plant_adapters.cart.faults import RigFault
 from plant_adapters.cart.link import Reading
 from plant_adapters.cart.model import GRAVITY_M_S2, State, velocity_span_ticks
 from plant_adapters.cart.observer import Observer
 from plant_adapters.cart.outliers import OutlierGate
+from plant_adapters.events import Event
 
 LONGEST_DELAY_S = 0.12
 # A noisier velocity would keep the motor saturated, so it is smoothed until it is about this good.
@@ -30,8 +32,11 @@ class _Trace:
         self.value = self.rate = self.smooth_rate = 0.0
         self._points: deque[tuple[float, float]] = deque(maxlen=span_ticks)
 
-    def add(self, time_s: float, value: float, smoothing: float) -> None:
-        if self._points and time_s > self._points[0][0]:
+    def add(self, time_s: float, value: float, smoothing: float, new_rate: float | None) -> None:
+        if new_rate is not None:
+            self.rate = self.smooth_rate = new_rate
+            self._points.clear()
+        elif self._points and time_s > self._points[0][0]:
             then_s, before = self._points[0]
             self.rate = (value - before) / (time_s - then_s)
             self.smooth_rate += smoothing * (self.rate - self.smooth_rate)
@@ -52,10 +57,14 @@ class Estimator:
         """How long it is since each sensor gave a reading that was believed."""
         self.outliers = 0
         self.travel_m = 0.0
+        self.soft_limits: tuple[float, float] | None = None
+        """In counts. They stand in for end switches, so they need no model."""
         self._span_ticks = velocity_span_ticks(period_s)
         self._position_gate, self._angle_gate = OutlierGate(period_s), OutlierGate(period_s, 1.0)
         self._bridged_ticks = 0
-        remembered = math.ceil(LONGEST_DELAY_S / period_s) + self._span_ticks + 3
+        remembered = (
+            math.ceil((LONGEST_DELAY_S + LONGEST_BRIDGE_S) / period_s) + self._span_ticks + 3
+        )
         self.sent = deque([0.0] * remembered, maxlen=remembered)
         """The efforts sent, newest first, in the motor's own sign."""
         self.restart_rates()
@@ -85,6 +94,12 @@ class Estimator:
         return not self._bridged_ticks
 
     @property
+    def switch_fault(self) -> Event | None:
+        if not any(self.reading.end_switches):
+            return None
+        return RigFault.PAST_SOFT_LIMIT() if self.soft_limits else RigFault.ON_A_SWITCH()
+
+    @property
     def tracked(self) -> State:
         return self._observer.state if self._observer else self.state
 
@@ -97,16 +112,24 @@ class Estimator:
     def update(self, reading: Reading) -> None:
         time_s, step_s = reading.board_time_s, reading.board_time_s - self.reading.board_time_s
         self.reading = reading
+        # The last command stood while samples were missed.
+        self.sent.extendleft([self.sent[0]] * min(reading.skipped, len(self.sent)))
         counts, turns = self._believed(reading, max(step_s, self.period_s))
-        if self._observer and 0 < step_s < LONGEST_BRIDGE_S:
+        new_speed = self._position_gate.relocked_rate
+        new_spin = None if turns is None else self._angle_gate.relocked_rate
+        has_jumped = new_speed is not None or new_spin is not None
+        if self._observer and 0 < step_s < LONGEST_BRIDGE_S and not has_jumped:
             counts, turns = self._observe(self._observer, step_s, counts, turns)
         else:
             self._observer = None
         if counts is not None:
-            self._counts.add(time_s, counts, self._speed_smoothing)
+            self._counts.add(time_s, counts, self._speed_smoothing, new_speed)
         if turns is not None:
             turned = math.remainder(turns - self._turns.value, 1)
-            self._turns.add(time_s, self._turns.value + turned, self._spin_smoothing)
+            self._turns.add(time_s, self._turns.value + turned, self._spin_smoothing, new_spin)
+        if self.soft_limits:
+            lowest, highest = self.soft_limits
+            reading.end_switches = self.counts <= lowest, self.counts >= highest
         self._convert()
 
     def adopt(self, calibration: Calibration | None) -> None:
@@ -170,7 +193,10 @@ class Estimator:
         known = self.known
         x = None if counts is None else self._metres(counts)
         theta = None if turns is None else self._radians(turns)
-        observer.update(self.effort_before(known.model.delay_s), step_s, x, theta)
+        ticks = max(1, round(step_s / self.period_s))
+        for left in reversed(range(ticks)):
+            effort = self.effort_before(known.model.delay_s + left * self.period_s)
+            observer.update(effort, step_s / ticks, *((None, None) if left else (x, theta)))
         self.travel_m += abs(observer.state.x_dot) * step_s
         self.zero.travel(observer.state.theta_dot * step_s)
         if counts is None:

@@ -11,6 +11,20 @@ class CalibrationEvent(EventKind, topic="calibration"):
     TESTING_STOPS = INFO, "Calibrating: testing how the cart stops."
     MEASURING = INFO, "Calibrating: measuring the motor and the pole."
     CALIBRATED = INFO, "Calibrated: {summary}."
+    SOFT_LIMITS_SET = (
+        INFO,
+        "With no end switches, the cart keeps within {reach_m:.3f} m of where it stands now.",
+    )
+    SOFT_LIMITS_LOST = (
+        WARNING,
+        "The board's counts have restarted, so the cart's place on the track is lost.",
+        "Push it to the middle before arming: its travel will count from there.",
+    )
+    LONG_DELAY = (
+        WARNING,
+        "Commands act {delay_ms:.0f} ms late, which is longer than a learner remembers by default.",
+        "Make sure that learner.history_s is at least {history_s:g}.",
+    )
     RIG_CHANGED = WARNING, "The rig has changed since its calibration was stored."
     SWING_UP_FAILED = WARNING, "Swing-up no longer catches the pole, so the rig may have changed."
     HALT_NOT_COVERED = (

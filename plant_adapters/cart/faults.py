@@ -26,6 +26,11 @@ class RigFault(EventKind, topic="rig"):
         "Push the cart to the middle by hand, or mend the switch's wiring, which `adhdp check "
         "--watch` shows. If the cart drove there, check that its belt does not slip.",
     )
+    PAST_SOFT_LIMIT = (
+        ERROR,
+        "The cart is outside its travel, plant.track_length_m about where it was first armed.",
+        "Push it to the middle by hand.",
+    )
     NO_CART_RESPONSE = (
         ERROR,
         "The cart's encoder does not follow the motor.",

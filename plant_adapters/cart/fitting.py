@@ -10,7 +10,7 @@ from plant_adapters.cart.model import GRAVITY_M_S2
 from plant_adapters.protocol import Vector
 
 # Second differences of counts are noisy. Both sides of each equation are smoothed alike.
-POLE_SMOOTHING_S = 0.16
+POLE_SMOOTHING_S, USUAL_PERIOD_S = 0.16, 0.02
 LEAST_SIGNAL = 0.25
 STICKING_RAD_S = 0.2
 
@@ -57,7 +57,7 @@ def fit_pole(recording: Recording) -> PoleFit:
         return PoleFit(0.0, 0.0, 0.0, 0.0)
     swing = recording.second_difference(angles)
     cart = recording.second_difference(recording.counts)
-    cart_noise = acceleration_noise(recording, POLE_SMOOTHING_S)
+    cart_noise = acceleration_noise(recording, _pole_smoothing_s(period_s))
     rates = _between(np.diff(angles)) / period_s
 
     def fit_about(zero: float, with_unknown_zero: bool) -> tuple[list[float], float]:
@@ -88,6 +88,11 @@ def acceleration_noise(recording: Recording, smoothing_s: float) -> float:
     return float(noise_of(recording.counts) ** 2 * kernel.dot(kernel))
 
 
+def _pole_smoothing_s(period_s: float) -> float:
+    """The noise that is left grows with the period, and falls with the fifth power of this."""
+    return POLE_SMOOTHING_S * math.pow(max(1.0, period_s / USUAL_PERIOD_S), 0.2)
+
+
 def _bridged(values: Vector) -> Vector:
     """A lone gap, where a spike was dropped, would otherwise cost a whole window of the fit."""
     between = np.pad((values[:-2] + values[2:]) / 2, 1, constant_values=math.nan)
@@ -110,7 +115,7 @@ def _regress(
 
     Noise in the first column would hand its weight to the others, so that variance is taken out.
     """
-    kernel = window(POLE_SMOOTHING_S, period_s)
+    kernel = window(_pole_smoothing_s(period_s), period_s)
     rows = np.array([np.convolve(values, kernel, "valid") for values in (target, *columns)])
     target, first, *others = rows[:, np.isfinite(rows).all(axis=0)]
     own_part = _project(first, *others)[1]

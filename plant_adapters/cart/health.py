@@ -15,6 +15,8 @@ TELLING_EFFORT, TELLING_DEAD_ZONES = 0.08, 1.5
 # About the effort at which calibration found its misfit.
 MISFIT_EFFORT = 0.3
 TELLING_M = 0.005
+# In standard deviations: two readings of a cart that stands still differ by less.
+NOISE_BAND = 6.0
 STICKIEST_SHARE, LEAST_EFFORT, STILL_COUNTS_S = 2.0, 0.01, 0.2
 TELLING_ACCELERATION_M_S2 = 0.6
 STICKIEST_PIVOT_M_S2 = 0.35
@@ -49,6 +51,7 @@ class MotionWatch:
         self._doubted_pole = replace(model, pole_share=doubt)
         sticky_m_s2 = STICKIEST_SHARE * model.friction_m_s2 + LEAST_EFFORT * model.drive_m_s2
         self._sticky_model = CartModel(model.drive_m_s2, model.drag_per_s, sticky_m_s2, 0.0, 1.0)
+        self._noise_band_m = NOISE_BAND * known.position_noise_counts * known.metres_per_count
         self.restart()
 
     @property
@@ -63,7 +66,7 @@ class MotionWatch:
         self.pole_is_free, self._steady = True, (0.0, 0.0)
         self._before: State | None = None
         self._is_overlooking = False
-        self._pole_dead_s = self._unseen_s = self._wild_share = 0.0
+        self._pole_dead_s = self._unseen_s = self._stalled_at_m = self._wild_share = 0.0
         self._unseen = AT_REST
         self._last_turn: tuple[Reading, State] | None = None
 
@@ -76,7 +79,7 @@ class MotionWatch:
         self.pole_is_free, self._steady = is_free, (0.0, 0.0)
         self._pole_now.forget()
 
-    def check(self, should_swing: bool) -> None:
+    def check(self, should_swing: bool, is_creeping: bool) -> None:
         estimator = self._estimator
         self._check_outliers()
         before, self._before = self._before, estimator.state
@@ -89,7 +92,10 @@ class MotionWatch:
         acceleration = (estimator.state.x_dot - before.x_dot) / estimator.period_s
         # At an end switch the board may be blocking the motor.
         if not any(estimator.reading.end_switches):
-            self._check_cart(before, acceleration, should_swing and self.pole_is_free)
+            pole_swings = should_swing and self.pole_is_free
+            force = self._check_cart(before, acceleration, pole_swings)
+            # Only a steady move is sure to stand out from the noise.
+            self._check_stall(force, self._noise_band_m * is_creeping)
         if not estimator.angle_unseen_s:
             self._check_pole_counts(should_swing)
         if should_swing:
@@ -105,8 +111,11 @@ class MotionWatch:
         if self._wild_share > WILDEST_SHARE:
             raise RigFaultError(RigFault.WILD_SENSOR(part="pole"))
 
-    def _check_cart(self, before: State, acceleration: float, pole_swings: bool) -> None:
-        """Both sides are in terms of effort. A cart that stands still observes none."""
+    def _check_cart(self, before: State, acceleration: float, pole_swings: bool) -> float:
+        """Both sides are in terms of effort. A cart that stands still observes none.
+
+        Returns the force that surely acts.
+        """
         estimator, model = self._estimator, self._estimator.known.model
         period_s = estimator.period_s
         # This tick's command has just been sent, so it is the newest.
@@ -126,23 +135,26 @@ class MotionWatch:
         # A hand on the pole takes its push away, and may add its own.
         doubt = abs(self._doubted_pole.pole_load(before.theta, spin)[0]) / model.drive_m_s2
         doubt += 0.0 if pole_swings else abs(push)
+        if ramp_m_s2 := model.ramp_m_s2:
+            steady, reach = drag * speed / model.drive_m_s2, ramp_m_s2 / model.drive_m_s2
+            expected = max(steady - reach, min(steady + reach, expected))
         self._cart.add(expected, observed, doubt)
         if self._cart.is_below(DEAD_GAIN):
             raise RigFaultError(RigFault.NO_CART_RESPONSE())
-        self._check_cart_counts(before, math.copysign(max(0.0, abs(force) - doubt), force))
+        return math.copysign(max(0.0, abs(force) - doubt), force)
 
-    def _check_cart_counts(self, before: State, effort: float) -> None:
-        """A quiet rig's efforts are too faint to tell one by one, but they add up to a distance."""
+    def _check_stall(self, effort: float, band_m: float) -> None:
+        """Efforts that are too faint to tell one by one add up to a distance."""
         estimator, period_s = self._estimator, self._estimator.period_s
-        if estimator.state.x != before.x:
-            self._unseen_s, self._unseen = 0.0, AT_REST
+        if abs(estimator.state.x - self._stalled_at_m) > band_m:
+            self._stalled_at_m, self._unseen_s, self._unseen = estimator.state.x, 0.0, AT_REST
             return
         self._unseen_s += period_s
         if self._unseen_s < STILL_COUNTS_S / 4:  # This effort may be what brought it to rest.
             return
         moved = self._sticky_model.after(self._unseen._replace(x=0.0), effort, period_s)
         self._unseen = moved._replace(x=self._unseen.x + abs(moved.x))
-        is_far = self._unseen.x > TELLING_M + 2 * estimator.known.metres_per_count
+        is_far = self._unseen.x > TELLING_M + 2 * estimator.known.metres_per_count + 3 * band_m
         if is_far and self._unseen_s > STILL_COUNTS_S:
             raise RigFaultError(RigFault.NO_CART_RESPONSE())
 
@@ -167,7 +179,7 @@ class MotionWatch:
     def _check_pole_counts(self, should_swing: bool) -> None:
         """On a quiet rig, a frozen encoder would otherwise pass for perfect balance."""
         estimator = self._estimator
-        reading, state = estimator.reading, estimator.state
+        reading, state = estimator.reading, estimator.tracked
         if self._last_turn is None or reading.angle_turns != self._last_turn[0].angle_turns:
             self._last_turn = reading, state
         then, state_then = self._last_turn

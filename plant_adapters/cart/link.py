@@ -16,6 +16,9 @@ class Board:
     """It has `home`, and reports no end switches. Otherwise the host seeks the switches."""
     metres_per_count: float | None = None
     """Where the dialect fixes it. Otherwise it is found from the track's length."""
+    soft_limits: bool = False
+    """It neither homes nor reports switches, so it must give `metres_per_count`. The track's length
+    is then the travel allowed about where the cart stands when first armed."""
 
 
 @dataclass(slots=True)

@@ -18,9 +18,14 @@ class MemoryLink:
         clock: Clock,
         period_s: float,
         changes: Sequence[tuple[float, RigParameters]] = (),
+        lost_share: float = 0.0,
+        jitter_s: float = 0.0,
     ) -> None:
         """`changes` gives times, in order, and the rig's parameters from then on."""
-        self.board = Board("simulated", stepper=rig.parameters.stepper)
+        p = rig.parameters
+        known_scale = None if p.has_switches else p.cart_count_m
+        self.board = Board("simulated", p.stepper, False, known_scale, not p.has_switches)
+        self._lost_share, self._jitter_s = lost_share, jitter_s
         self._rig, self._clock, self._period_s = rig, clock, period_s
         self._changes = list(changes)
         self._armed, self._effort = False, 0.0
@@ -33,9 +38,11 @@ class MemoryLink:
         rig = self._rig
         while self._changes and self._changes[0][0] <= rig.time_s:
             rig.parameters = self._changes.pop(0)[1]
+        if self._lost_share and rig.random.random() < self._lost_share:
+            missed += 1 + (await self._clock.wait()).missed
         rig.advance((1 + min(missed, MOST_MISSED_TICKS)) * self._period_s)
         return Reading(
-            rig.time_s,
+            rig.time_s + (self._jitter_s and rig.random.uniform(0, self._jitter_s)),
             due_ns,
             rig.position_counts(),
             rig.angle_counts() / rig.parameters.angle_counts_per_turn,

@@ -35,16 +35,18 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Stop:
-    """A halted cart slows at drag·v + friction."""
+    """A halted cart slows at drag·v + friction, or at its driver's ramp if that is less."""
 
     drag_per_s: float
     friction_m_s2: float
+    ramp_m_s2: float | None = None
 
     def distance_m(self, speed_m_s: float) -> float:
         drag, friction = max(self.drag_per_s, 1e-3), max(self.friction_m_s2, 1e-3)
         size = abs(speed_m_s)
         distance_m = (size - friction / drag * math.log1p(drag * size / friction)) / drag
-        return math.copysign(distance_m, speed_m_s)
+        ramped_m = size**2 / 2 / (self.ramp_m_s2 or math.inf)
+        return math.copysign(max(distance_m, ramped_m), speed_m_s)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class CartModel:
     """What firmware adds to an effort against friction. If negative, what the driver swallows."""
     bias_m_s2: float = 0.0
     """From a tilted track, or a driver that favours one direction."""
+    ramp_m_s2: float | None = None
+    """The most acceleration that the driver allows, as where a command means a speed."""
 
     @cached_property
     def dead_zone(self) -> float:
@@ -125,6 +129,8 @@ class CartModel:
         free = speed * max(0.0, 1 - half_drag) + (self.motor_m_s2(effort) + push) * per_mass_s
         slowed = max(0.0, abs(free) - self.friction_m_s2 * per_mass_s)
         new_speed = math.copysign(slowed, free) / (1 + half_drag)
+        if self.ramp_m_s2 and abs(change := new_speed - speed) > self.ramp_m_s2 * step_s:
+            new_speed = speed + math.copysign(self.ramp_m_s2 * step_s, change)
         spin += self.pole_acceleration(middle, (new_speed - speed) / step_s) * step_s
         x += (speed + new_speed) / 2 * step_s
         return State(x, new_speed, middle + spin * step_s / 2, spin)

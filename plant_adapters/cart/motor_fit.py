@@ -4,7 +4,7 @@ Regressing on measured speeds would be quicker, but noise in them biases it badl
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ SMOOTHING_S = 0.1
 NOISY_SMOOTHING_S, NOISY_SHARE = 0.18, 0.05
 ROUNDS = 9
 NUDGE = 0.01
+NO_RAMP_M_S2 = 1000.0
+# A ramp is tried if the plain model leaves this much unexplained, and must remove half the error.
+RAMP_MISFIT, RAMP_ERROR_SHARE = 0.12, 0.5
 
 
 class Unknowns(NamedTuple):
@@ -34,11 +37,12 @@ class Unknowns(NamedTuple):
     forward_stop_m_s2: float
     backward_stop_m_s2: float
     """They differ on a tilted track."""
+    ramp_m_s2: float = NO_RAMP_M_S2
 
 
 # What the recording cannot show stays near the first guess, by about the largest step.
 FIRST_GUESS = Unknowns(1.0, 12.0, 0.5, 0.02, 0.1, 0.0, 0.0, 8.0, 5.0, 0.3, 0.3)
-LARGEST_STEP = Unknowns(8.0, 10.0, 0.6, 0.02, 0.1, 0.06, 0.5, 10.0, 10.0, 1.5, 1.5)
+LARGEST_STEP = Unknowns(8.0, 10.0, 0.6, 0.02, 0.1, 0.06, 0.5, 10.0, 10.0, 1.5, 1.5, 2.0)
 PRIOR_WEIGHT = 0.3
 # About a tenth of the time, on a slow PC.
 SIMULATED_STEPS_A_SECOND = 150_000
@@ -87,12 +91,29 @@ class MotorFitter:
     def fits(self) -> Iterator[MotorFit]:
         """Ever better guesses by Gauss-Newton, with only as much work for each as fits a tick."""
         drag = 2 / self._period_s
-        lowest = Unknowns(0, 0, 0, 0, 0, -0.4, -5, 0, 0, 0, 0)
+        lowest = Unknowns(0, 0, 0, 0, 0, -0.4, -5, 0, 0, 0, 0, NO_RAMP_M_S2)
         highest = Unknowns(200, drag, 20, LONGEST_DELAY_S, 0.6, 0.4, 5, drag, drag, 200, 200)
         if self._stepper:
             lowest = lowest._replace(bias_m_s2=0)
             highest = Unknowns(200, 0, 0, LONGEST_DELAY_S, 0, 0, 0, 0, 0, 200, 200)
         start = self._first_guess(np.minimum(FIRST_GUESS, highest))
+        plain, power = yield from self._descend(start, lowest, highest)
+        if not self._stepper and self._fit(plain, power).explained < 1 - RAMP_MISFIT**2:
+            # A limit that is never reached has no slope, so start it below the largest change seen.
+            start = plain.copy()
+            start[-1] = abs(self._measured).max() / abs(self._kernel).sum() * 2 / SMOOTHING_S
+            start[:2] *= min(2, drag / max(start[1], 1))
+            descent = self._descend(
+                start, lowest._replace(ramp_m_s2=1), highest, self._fit(plain, power)
+            )
+            ramped, ramped_power = yield from descent
+            if ramped_power < RAMP_ERROR_SHARE * power:
+                yield self._fit(ramped, ramped_power)
+
+    def _descend(
+        self, start: Vector, lowest: Unknowns, highest: Unknowns, meanwhile: MotorFit | None = None
+    ) -> Generator[MotorFit, None, tuple[Vector, float]]:
+        """Returns the best guess, and the power of its error."""
         steps = np.array(LARGEST_STEP) * np.greater(highest, lowest)
         guess, best, best_power, reach = start, start, math.inf, 1.0
         per_tick = max(1, round(SIMULATED_STEPS_A_SECOND * self._period_s / len(self._ticks)))
@@ -102,7 +123,7 @@ class MotorFitter:
                 guess, reach = (guess + best) / 2, reach / 2
                 continue
             best, best_power = guess, power
-            yield (fit := self._fit(guess, power))
+            yield (fit := meanwhile or self._fit(guess, power))
             slopes = np.zeros((len(steps), len(error)))
             for index in np.flatnonzero(steps):
                 nudged = guess.copy()
@@ -116,6 +137,7 @@ class MotorFitter:
             room = (np.array([lowest, highest]) - guess) / LARGEST_STEP
             guess = guess + _bounded_step(curvature, pull, *room.clip(-reach, reach)) * LARGEST_STEP
             guess = guess.clip(lowest, highest)
+        return best, best_power
 
     def _first_guess(self, guess: Vector) -> Vector:
         """The drive and its sign are those that best scale a plain cart's response."""
@@ -147,11 +169,15 @@ class MotorFitter:
             pushes * per_push,
             (sliding + cart.forward_stop_m_s2 * halted) * per_push,
             (sliding + cart.backward_stop_m_s2 * halted) * per_push,
+            cart.ramp_m_s2 * self._steps_s,
         )
         speed, speeds = 0.0, [0.0]
-        for kept, pushed, forward, backward in zip(*(c.tolist() for c in columns), strict=True):
+        for kept, pushed, forward, backward, ramp in np.transpose(columns).tolist():
             free = speed * kept + pushed
-            speed = free - forward if free > forward else free + backward if free < -backward else 0
+            free = free - forward if free > forward else free + backward if free < -backward else 0
+            speed = (
+                free if -ramp < free - speed < ramp else speed + math.copysign(ramp, free - speed)
+            )
             speeds.append(speed)
         means = np.convolve(speeds, [0.5, 0.5], "valid")
         error: Vector = self._measured - np.convolve(means, self._kernel, "valid")
@@ -159,6 +185,7 @@ class MotorFitter:
 
     def _fit(self, guess: Vector, error_power: float) -> MotorFit:
         cart = Unknowns(*guess.tolist())
+        ramp_m_s2 = cart.ramp_m_s2 if cart.ramp_m_s2 < NO_RAMP_M_S2 else None
         model = CartModel(
             max(cart.drive_m_s2, 1e-6),
             cart.drag_per_s,
@@ -166,11 +193,16 @@ class MotorFitter:
             cart.delay_s,
             self._omega_rad_s,
             cart.pole_share,
-            coasts=cart.idle_drag_per_s < cart.drag_per_s / 2,
+            coasts=cart.idle_drag_per_s < cart.drag_per_s / 2 and not ramp_m_s2,
             boost=cart.boost,
             bias_m_s2=cart.bias_m_s2,
+            ramp_m_s2=ramp_m_s2,
         )
-        stop = Stop(cart.stop_drag_per_s, min(cart.forward_stop_m_s2, cart.backward_stop_m_s2))
+        stop = Stop(
+            cart.stop_drag_per_s,
+            min(cart.forward_stop_m_s2, cart.backward_stop_m_s2),
+            ramp_m_s2,
+        )
         explained = (1 - error_power / self._power) / (1 - self._noise_share)
         return MotorFit(model, self._sign, stop if self._inputs[2].any() else None, explained)
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.faults import RigFault, RigFaultError
-from plant_adapters.cart.model import State
+from plant_adapters.cart.model import SLIGHT_EFFORT, State
 from plant_adapters.events import Event
 
 ResultT = TypeVar("ResultT")
@@ -23,6 +23,7 @@ CENTRING_SPEED_M_S = 0.25
 CENTRED_M = 0.012
 STILL_M_S = 0.03
 SHOVE_S = 0.12
+EVENING_EFFORT, LONGEST_EVENING_S = 0.1, 0.5
 
 
 def within(
@@ -48,21 +49,33 @@ def shove(
     """Move a little and stop, with no model. Returns whether an end switch cut it short."""
     was_pressed, pushes = any(estimator.reading.end_switches), []
     sent_sign = estimator.calibration.motor_sign if estimator.calibration else 1
+    impulse = 0.0
 
     def has_met_switch() -> bool:
         return any(estimator.reading.end_switches) and not was_pressed
 
+    def push(wanted: float) -> Move[float]:
+        """Returns what the limits let through."""
+        nonlocal impulse
+        yield wanted
+        sent = sent_sign * estimator.sent[0]
+        impulse += sent * (1 + estimator.reading.skipped)
+        return sent
+
     for _ in hold(estimator, effort, seconds):
         if has_met_switch():
             break
-        yield effort
-        pushes.append(sent_sign * estimator.sent[0])
+        pushes.append((yield from push(effort)))
     if stepper:
         # Only the very same pushes bring it to rest, and the slew limit has shaped them.
         while estimator.sent[0]:
-            yield 0.0
-            pushes.append(sent_sign * estimator.sent[0])
-        yield from (-push for push in pushes)
+            pushes.append((yield from push(0.0)))
+        for before in pushes:
+            yield from push(-before)
+        for _ in hold(estimator, 0.0, LONGEST_EVENING_S):  # A push lasts through a missed sample.
+            if abs(impulse) < SLIGHT_EFFORT:
+                break
+            yield from push(max(-EVENING_EFFORT, min(EVENING_EFFORT, -impulse)))
     else:
         for _ in pushes:
             if has_met_switch():  # It may be coasting, so there is no time to wait.
@@ -90,7 +103,8 @@ class Cruise:
         estimator, model = self._estimator, self._estimator.known.model
         shortfall = (speed_m_s - estimator.tracked.x_dot) * model.drag_per_s / model.drive_m_s2
         self._trim += shortfall * estimator.period_s / TRIM_S
-        self._trim = max(-LARGEST_TRIM, min(LARGEST_TRIM, self._trim))
+        largest = LARGEST_TRIM + model.friction_m_s2 / model.drive_m_s2
+        self._trim = max(-largest, min(largest, self._trim))
         return effort_for_speed(estimator, speed_m_s) + self._trim
 
 

@@ -10,6 +10,8 @@ from plant_adapters.cart.model import State
 
 # How wrong the model's acceleration may be, and for how long at a time.
 CART_DOUBT_M_S2, POLE_DOUBT_M_S2, DOUBT_S = 2.0, 1.2, 0.02
+# In ω; a pole that falls from the top reaches 2. Unbounded, the filter can lock on to an alias.
+FASTEST_SPIN = 4.0
 
 
 class Observer:
@@ -35,6 +37,8 @@ class Observer:
             memory = _memory(self._pole_ratio, step_s)
             miss = math.remainder(theta - angle, math.tau)
             angle, spin = theta - memory**2 * miss, spin + (1 - memory) ** 2 * miss / step_s
+        fastest = FASTEST_SPIN * self._model.pole_omega_rad_s
+        spin = max(-fastest, min(fastest, spin))
         self.state = State(position, speed, math.remainder(angle, math.tau), spin)
 
 

@@ -5,7 +5,7 @@ from itertools import islice, repeat
 
 import numpy as np
 
-from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, cartpole_channels
+from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, HISTORY_S, cartpole_channels
 from plant_adapters.cart.connection import Connection
 from plant_adapters.cart.events import Request, RigEvent
 from plant_adapters.cart.faults import RigFault, RigFaultError
@@ -23,7 +23,6 @@ from plant_adapters.events import kind_of
 from plant_adapters.linear_model import LinearModel
 from plant_adapters.protocol import Action, Phase, PlantContext, PlantSpec, Sample, Vector
 
-HISTORY_S = 0.04
 # Cheaper commands ring the belt, and run into the slew limit and the guard.
 EFFORT_WEIGHT = 15.0
 SLOWEST_RATE_HZ = 20
@@ -112,9 +111,9 @@ class Cart:
 
         fault = connection.fault or self._fault
         # Of the rig's own faults only this one can be seen at rest. Arming tests the others anew.
-        is_on_a_switch = any(resets.estimator.reading.end_switches)
-        if not (is_on_a_switch and kind_of(self._fault) is RigFault.ON_A_SWITCH):
+        if kind_of(self._fault) is not kind_of(resets.estimator.switch_fault):
             self._fault = None
+        request = resets.request
         return Sample(
             connection.time_s,
             connection.due_ns,
@@ -125,10 +124,8 @@ class Cart:
             disturbed=disturbed,
             fault=fault,
             fault_was_hidden=kind_of(fault) in HIDDEN_FAULTS,
-            prompt=UNSTOPPABLE
-            if self._board_is_homing
-            else resets.request and resets.request.words,
-            waiting_for_lift=resets.request is Request.LIFT,
+            prompt=UNSTOPPABLE if self._board_is_homing else request and request.words,
+            waiting_for_lift=request is Request.LIFT,
             activity=resets.activity,
             state_is_known=resets.estimator.calibration is not None,
         )
@@ -243,15 +240,15 @@ class Cart:
         self._ahead = estimator.predicted() if estimator.calibration else None
         if not (self._connection.is_armed and self._ahead and resets.guard and resets.motion):
             return True
-        if any(reading.end_switches):
-            self._trip(RigFaultError(RigFault.ON_A_SWITCH()))
+        if (fault := estimator.switch_fault) and not resets.excuse_switch():
+            self._trip(RigFaultError(fault))
             return False
         if self._is_ready:
             self._phase, self._is_ready = Phase.RUNNING, False
             resets.motion.judge_pole_afresh(is_free=True)
         elif self._phase is Phase.RUNNING:
             has_dropped = abs(estimator.state.theta) >= ANGLE_LIMIT_RAD
-            if has_dropped or resets.guard.must_brake(self._ahead):
+            if has_dropped or fault or resets.guard.must_brake(self._ahead):
                 self._phase = Phase.FELL
             elif estimator.angle_unseen_s > LONGEST_BLIND_S:
                 self._phase = Phase.ENDED
@@ -265,7 +262,7 @@ class Cart:
         """Done once the command is out, so that it adds nothing to the latency."""
         estimator = self.resets.estimator
         try:
-            motion.check(should_swing=in_trial or self.resets.is_swinging)
+            motion.check(in_trial or self.resets.is_swinging, self.resets.is_creeping)
             if in_trial:
                 asked = max(abs(action), abs(estimator.known.model.past_dead_zone(action)))
                 self._progress.count_tick(asked >= self.settings.max_effort)

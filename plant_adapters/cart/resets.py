@@ -9,6 +9,7 @@ from pathlib import Path
 
 from plant_adapters.cart.calibration import Calibration, load_calibration, save_calibration
 from plant_adapters.cart.catch import Catch
+from plant_adapters.cart.channels import HISTORY_S
 from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.events import CalibrationEvent, Request
 from plant_adapters.cart.faults import RigFault, RigFaultError
@@ -28,6 +29,7 @@ SETTLING_S = 0.3
 # A stop is of no use if the cart rolls out of reach from this speed.
 SLOWEST_USEFUL_M_S = 0.15
 MOST_DROPS = 5
+DELAY_DOUBT_S = 0.01
 
 
 class Activity(enum.StrEnum):
@@ -56,6 +58,8 @@ class Resets:
         self._stored: Calibration | None = None
         self._saving: asyncio.Future[bool] | None = None
         self.failed_to_store = False
+        self.estimator = Estimator(period_s)
+        self._track = Track(self.estimator, track_length_m)
         self.forget()
 
     @property
@@ -68,6 +72,15 @@ class Resets:
         """The pole should be answering the cart."""
         return self.activity in (Activity.SWINGING_UP, Activity.CATCHING)
 
+    @property
+    def is_creeping(self) -> bool:
+        return self._track.describe_stall is not None
+
+    @property
+    def _usable_m(self) -> float:
+        is_switchless = self._link.board.homes_itself or self._link.board.soft_limits
+        return self._track_length_m - 2 * SWITCHLESS_MARGIN_M * is_switchless
+
     def open(self) -> None:
         if self.calibration_path:
             self._stored = load_calibration(self.calibration_path)
@@ -77,6 +90,8 @@ class Resets:
 
     def forget(self) -> None:
         """The board's counts have lost their meaning."""
+        if self.estimator.soft_limits:
+            CalibrationEvent.SOFT_LIMITS_LOST.emit()
         self.estimator = Estimator(self._period_s)
         self.distrust()
         self.abandon()
@@ -91,14 +106,22 @@ class Resets:
 
     def explain(self, error: RigFaultError) -> RigFaultError:
         """A cart that stops while it creeps towards an end has most likely met something."""
-        has_stalled = error.fault.kind is RigFault.NO_CART_RESPONSE and self.guard is None
-        describe = has_stalled and self._track.describe_stall
+        describe = error.fault.kind is RigFault.NO_CART_RESPONSE and self._track.describe_stall
         return RigFaultError(describe()) if describe else error
+
+    def excuse_switch(self) -> bool:
+        """Whether the cart may go on, though an end switch is pressed."""
+        estimator, model = self.estimator, self.estimator.known.model
+        braking = Stop(
+            model.drag_per_s, self._settings.max_effort * model.drive_m_s2, model.ramp_m_s2
+        )
+        return self._track.excuse_switch(rolls_m=braking.distance_m(estimator.tracked.x_dot))
 
     def abandon(self) -> None:
         """The move under way will not be resumed."""
         self.activity: Activity | None = None
         self._manual: ManualLift | None = None
+        self._track.describe_stall = None
 
     def prepare_trial(self) -> Move[None]:
         if self.is_calibrated and self._track.is_due_a_recheck:
@@ -110,8 +133,7 @@ class Resets:
                 if not self.is_swinging:
                     raise
             CalibrationEvent.SWING_UP_FAILED.emit()
-            self.activity = Activity.CENTRING
-            yield from centre(self.estimator)
+            yield from self._calm_pole()
             self.is_calibrated = False
         if not self.is_calibrated:
             yield from self.calibrate(use_stored=True)
@@ -124,6 +146,10 @@ class Resets:
         estimator.adopt(None)
         self._track = Track(estimator, self._track_length_m)
         survey = Survey(estimator, board, self._track, cap)
+        if board.soft_limits and board.metres_per_count and not estimator.soft_limits:
+            reach = self._usable_m / 2 / board.metres_per_count
+            estimator.soft_limits = estimator.counts - reach, estimator.counts + reach
+            CalibrationEvent.SOFT_LIMITS_SET.emit(reach_m=self._usable_m / 2)
         if board.homes_itself:
             yield from survey.await_calm()
             yield from hold(estimator, 0.0, SETTLING_S)
@@ -131,7 +157,7 @@ class Resets:
             yield from within(estimator, HOMING_TIMEOUT_S, self._home(), fault)
         yield from survey.probe()
         self.motion = MotionWatch(estimator)
-        yield from survey.find_track()
+        yield from survey.find_track(self._stored)
         yield from survey.test_stop(self._raise_guard().end_m)
         guard = self._raise_guard()
 
@@ -152,15 +178,22 @@ class Resets:
         CalibrationEvent.CALIBRATED.emit(summary=known.describe(), dead_zone=known.model.dead_zone)
         if not guard.covers_pole:
             CalibrationEvent.HALT_NOT_COVERED.emit()
+        if (delay_s := known.model.delay_s) > HISTORY_S + DELAY_DOUBT_S:
+            CalibrationEvent.LONG_DELAY.emit(delay_ms=1000 * delay_s, history_s=round(delay_s, 2))
+
+    def _calm_pole(self) -> Move[None]:
+        """It ends near the centre, with the pole hanging nearly still."""
+        self.activity = Activity.CENTRING
+        yield from brake(self.estimator)
+        yield from self._swing_up.calm()
+        yield from centre(self.estimator)
 
     def _recheck_centre(self) -> Move[None]:
-        self.activity = Activity.CENTRING
-        yield from centre(self.estimator)
-        yield from self._track.await_calm_pole()
+        yield from self._calm_pole()  # A heavy pole would shove the creeping cart.
         self.guard, self.is_calibrated = None, False  # The guard would keep it off the switch.
         self.activity = Activity.HOMING
         yield from self._track.recheck_centre()
-        self._swing_up = SwingUp(self.estimator, self._raise_guard(), self._settings.max_effort)
+        self._raise_guard()
         self.is_calibrated = True
 
     def _stand_pole_up(self) -> Move[None]:
@@ -211,13 +244,12 @@ class Resets:
     def _raise_guard(self) -> BrakingGuard:
         estimator, known, cap = self.estimator, self.estimator.known, self._settings.max_effort
         model = known.model
-        usable_m = self._track_length_m - 2 * SWITCHLESS_MARGIN_M * self._link.board.homes_itself
         # Until the stop has been tried, only gentle moves are made, which the motor itself brakes.
         stop = known.stop or Stop(model.drag_per_s, math.inf)
         # While the host lives it must be able to brake as hard as the guard counts on.
         stop = replace(stop, friction_m_s2=min(stop.friction_m_s2, cap * model.drive_m_s2))
         slewing_s = cap / self._settings.max_slew_per_s
-        guard = BrakingGuard(model, stop, usable_m, self._period_s, slewing_s)
+        guard = BrakingGuard(model, stop, self._usable_m, self._period_s, slewing_s)
         if (rolls_m := stop.distance_m(SLOWEST_USEFUL_M_S)) > guard.end_m / 2:
             raise RigFaultError(
                 RigFault.WEAK_STOP(speed_m_s=SLOWEST_USEFUL_M_S, distance_m=rolls_m)

@@ -28,6 +28,10 @@ class RigSettings(CartSettings):
     """Who stands the pole up between trials: a simulated hand, the cart, or nobody, for free."""
     changes: Annotated[list[RigChange], AfterValidator(in_order)] = Field(default_factory=list)
     """Changes in mid-run, in order, such as [{ at_s = 90, rig = { pole_omega_rad_s = 4.3 } }]."""
+    lost_sample_share: float = Field(0.0, ge=0, le=0.5)
+    """The share of samples that never reach the controller."""
+    clock_jitter_s: float = Field(0.0, ge=0, le=0.005)
+    """A sample's time stamp is up to this late, as on a board with no clock of its own."""
     rig: RigParameters
 
     @model_validator(mode="before")
@@ -52,14 +56,16 @@ class SimulatedRig(Cart):
     kickable_rates: ClassVar[tuple[str, ...]] = ("x_dot", "theta_dot")
 
     def __init__(self, settings: RigSettings, context: PlantContext, name: str) -> None:
-        self.rig = Rig(settings.rig, seed=int(context.rng.integers(2**63)))
+        rig = settings.rig
+        self.rig = Rig(rig, seed=int(context.rng.integers(2**63)))
         changes = [(change.at_s, change.rig) for change in settings.changes]
+        flaws = settings.lost_sample_share, settings.clock_jitter_s
         super().__init__(
-            MemoryLink(self.rig, clock_for(context), context.period_s, changes),
+            MemoryLink(self.rig, clock_for(context), context.period_s, changes, *flaws),
             settings,
             context,
             name=name,
-            track_length_m=settings.rig.switch_distance_m,
+            track_length_m=rig.switch_distance_m if rig.has_switches else 2 * rig.half_track_m,
             physical=False,
         )
         self._hand = Hand(self.rig)

@@ -23,7 +23,7 @@ from plant_adapters.cart.moves import (
     hold,
     shove,
 )
-from plant_adapters.cart.swing_up import SwingUp
+from plant_adapters.cart.swing_up import STILL_ENERGY, SwingUp
 from plant_adapters.cart.track import SCALE_TOLERANCE, Track
 
 CALM_S, LONGEST_CALMING_S, CALM_COUNTS = 1.0, 15.0, 3
@@ -40,13 +40,17 @@ REPEATS, NOISY_REPEATS = 2, 6
 MEASURING_SHARES = (0.25, 0.5, 0.75, 0.35, 0.6)
 NOISY_M, NOISY_ROUNDS = 0.001, 2
 # A level pole has an energy of −1.
-WIDE_SWING_ENERGY, STILL_ENERGY, SWINGS = -1.0, -2.0, 2
+WIDE_SWING_ENERGY, SWINGS = -1.0, 2
 FREE_SWING_S = 0.8
 ROUGHLY_EXPLAINED, WELL_EXPLAINED = 0.4, 0.7
 # Speeds are in reaches a second, and a roll is a share of the reach.
 FIRST_HALT_SPEED, LAST_HALT_SPEED, LONGEST_ROLL = 1.1, 2.5, 0.35
 LONGEST_REACH_M = 0.2
+# A count may be this many times longer than the pole's swing makes it seem: counts_per_turn is
+# easily multiplied by four once too often.
+SCALE_DOUBT = 4.0
 RUN_UP_S, HALT_S = 0.2, 0.7
+MOST_FILLED_TICKS = 50
 
 
 class Survey:
@@ -56,33 +60,34 @@ class Survey:
         self._estimator, self._board = estimator, board
         self._track, self._cap = track, cap
         self._rows: list[tuple[float, float, float, float]] = []
-        self._was_halted = self._has_met_switch = False
+        self._was_halted, self._home_counts = False, 0.0
 
     def probe(self) -> Move[None]:
         """Find the signs, the angle's zero and a rough model."""
         estimator = self._estimator
-        if any(estimator.reading.end_switches):
-            raise RigFaultError(RigFault.ON_A_SWITCH())
+        if fault := estimator.switch_fault:
+            raise RigFaultError(fault)
         CalibrationEvent.NUDGING.emit()
         yield from self.await_calm()
         yield from self._recorded(self._nudges())
-        yield from self._fit(self._board.metres_per_count, centre_counts=0.0)
+        centre_counts = sum(estimator.soft_limits or ()) / 2
+        yield from self._fit(self._board.metres_per_count, centre_counts)
         if known_scale := self._board.metres_per_count:
             felt_scale = abs(fit_pole(self._recording()).metres_per_count)
             if not math.isclose(felt_scale, known_scale, rel_tol=SCALE_TOLERANCE):
                 raise RigFaultError(RigFault.WRONG_ANGLE_SCALE(ratio=felt_scale / known_scale))
 
-    def find_track(self) -> Move[None]:
+    def find_track(self, stored: Calibration | None) -> Move[None]:
         """It ends at the centre."""
-        estimator, probe = self._estimator, self._recording()
-        if self._board.homes_itself:
+        estimator, board = self._estimator, self._board
+        if board.homes_itself:
             CalibrationEvent.CHECKING_LENGTH.emit()
             yield from self._track.verify_length()
-        else:
+        elif not board.soft_limits:
             CalibrationEvent.SEEKING_ENDS.emit()
-            # A wrong counts_per_turn spoils the rough scale, so never outrun the probe's own speed.
-            fastest = float(abs(np.diff(probe.counts)).max()) / probe.period_s
-            yield from self._track.find_switches(fastest * estimator.known.metres_per_count)
+            scale = board.metres_per_count or (stored.metres_per_count if stored else 0.0)
+            is_sure = math.isclose(estimator.known.metres_per_count, scale, rel_tol=SCALE_TOLERANCE)
+            yield from self._track.find_switches(scale_doubt=1.0 if is_sure else SCALE_DOUBT)
         yield from centre(estimator)
 
     def test_stop(self, reach_m: float) -> Move[None]:
@@ -112,12 +117,13 @@ class Survey:
 
     def _nudges(self) -> Move[None]:
         """Ever firmer nudges, until they are far enough, and then more of that size."""
-        sizes, home = [size for size in PROBE_EFFORTS if size <= self._cap], self._estimator.counts
+        sizes = [size for size in PROBE_EFFORTS if size <= self._cap]
+        self._home_counts = self._estimator.counts
         pauses_s, repeats, visible_nudges, has_counted = cycle(PAUSES_S), 0, 0, False
         while True:
             pause_s = next(pauses_s) if repeats else 0.0
             push_s = PROBE_S if has_counted else PROBE_S * min(1.0, BLIND_EFFORT / sizes[0])
-            travel_counts = yield from self._out_and_back(sizes[0], push_s, home, pause_s)
+            travel_counts = yield from self._out_and_back(sizes[0], push_s, pause_s)
             recording = self._recording()
             noise = noise_of(recording.counts)
             has_counted = travel_counts > CALM_COUNTS
@@ -143,23 +149,28 @@ class Survey:
         travel_m = travel_counts * (self._board.metres_per_count or felt_scale)
         return travel_m > PROBE_TRAVEL_M * (1 if recording.swing_rad > PROBE_SWING_RAD else 2)
 
-    def _out_and_back(self, size: float, push_s: float, home: float, pause_s: float) -> Move[float]:
+    def _out_and_back(self, size: float, push_s: float, pause_s: float) -> Move[float]:
         """Returns how far it went, in counts."""
-        estimator, stepper, moves = self._estimator, self._board.stepper, []
+        estimator, moves = self._estimator, []
         for effort in (size, -size):
-            start = estimator.counts
-            met_switch = yield from shove(estimator, effort, stepper, push_s)
-            moves.append(estimator.counts - start)
-            self._has_met_switch |= met_switch
-            for _ in range(2 * met_switch):
-                yield from shove(estimator, -effort, stepper, push_s)
+            moves.append((yield from self._nudge(effort, push_s)))
             if pause_s:
                 yield from hold(estimator, 0.0, pause_s)
         # A tilt or a weak direction would walk the cart along the track.
-        travel, walked = (moves[0] - moves[1]) / 2, estimator.counts - home
-        if CALM_COUNTS < abs(travel) < 2 * abs(walked) and not self._has_met_switch:
-            yield from shove(estimator, -math.copysign(size, walked * travel), stepper, push_s)
+        travel, walked = (moves[0] - moves[1]) / 2, estimator.counts - self._home_counts
+        if CALM_COUNTS < abs(travel) < 2 * abs(walked):
+            yield from self._nudge(-math.copysign(size, walked * travel), push_s)
         return abs(travel)
+
+    def _nudge(self, effort: float, push_s: float) -> Move[float]:
+        """Returns how far it went, in counts. From an end switch it backs off to a new home."""
+        estimator, stepper, start = self._estimator, self._board.stepper, self._estimator.counts
+        met_switch = yield from shove(estimator, effort, stepper, push_s)
+        moved = estimator.counts - start
+        for _ in range(2 * met_switch):
+            yield from shove(estimator, -effort, stepper, push_s)
+            self._home_counts = estimator.counts
+        return moved
 
     def _halts(self, reach_m: float) -> Move[None]:
         speed = FIRST_HALT_SPEED * reach_m
@@ -212,6 +223,10 @@ class Survey:
         for effort in move:
             acted = HALT if self._was_halted else estimator.sent[0]
             row = estimator.reading.board_time_s, estimator.counts, estimator.turns, acted
+            if self._rows and (missed := min(estimator.reading.skipped, MOST_FILLED_TICKS)):
+                # The fits count on one row a tick.
+                for between in np.linspace(self._rows[-1], row, missed + 2)[1:-1].tolist():
+                    self._rows.append((between[0], between[1], between[2], acted))
             self._rows.append(row)
             self._was_halted = math.isnan(effort)
             yield effort

@@ -5,7 +5,7 @@ The calibrated model does this, between trials. None of it reaches the learner.
 
 import math
 from collections.abc import Callable
-from itertools import count
+from itertools import count, islice
 
 from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.limits import BrakingGuard
@@ -21,12 +21,15 @@ SPEED_GAIN = 0.6
 YIELD_SHARE = 0.2
 # The speed is at its largest wherever the pole pulls at more than 1 / this.
 PULL_GAIN = 2.5
-HANGING_ENERGY = -1.97
+HANGING_ENERGY, CALM_ENERGY, STILL_ENERGY = -1.97, -1.99, -2.0
+LONGEST_CALMING_S = 15.0
 FIRST_ALLOWANCE, LARGEST_ALLOWANCE = 0.015, 0.3
 ALLOWANCE_S = 2.0
 NEAR_TOP_RAD = 0.8
 # Asking for more than the top speed keeps a slow motor at its cap for longer.
 OVERDRIVE = 1.5
+# A pole that is slow to rise is pumped ever harder. The guard keeps that safe.
+BOLDER_AFTER_S, LARGEST_BOLDNESS = 4.0, 3.0
 
 
 class SwingUp:
@@ -61,6 +64,16 @@ class SwingUp:
             wanted = State(ahead.x, speed + push * period_s / 2, middle, ahead.theta_dot)
             yield model.effort_for(push + SPEED_GAIN * omega * (speed - ahead.x_dot), wanted)
 
+    def calm(self) -> Move[None]:
+        """Drains the pole until it hangs nearly still, or gives up."""
+        pump = self.pump(until=lambda ahead: self._energy(ahead) < CALM_ENERGY, energy=STILL_ENERGY)
+        yield from islice(pump, round(LONGEST_CALMING_S / self._estimator.period_s))
+
+    def _energy(self, state: State) -> float:
+        model, cos = self._model, math.cos(state.theta)
+        inertia = 1 - self._arm_m / model.pole_length_m * cos**2
+        return inertia * (state.theta_dot / model.pole_omega_rad_s) ** 2 / 2 + cos - 1
+
     def _swing(self, ahead: State, time_s: float, wanted_energy: float) -> tuple[float, float]:
         """The cart's speed and acceleration that bring E = θ̇²/2ω² + cos θ − 1 to a wanted value.
 
@@ -68,8 +81,7 @@ class SwingUp:
         energy, and moving with it only drains it.
         """
         omega, cos = self._model.pole_omega_rad_s, math.cos(ahead.theta)
-        inertia = 1 - self._arm_m / self._model.pole_length_m * cos**2
-        energy = inertia * (ahead.theta_dot / omega) ** 2 / 2 + cos - 1
+        energy = self._energy(ahead)
         if energy < HANGING_ENERGY < wanted_energy:  # Too still to tell which way it is swinging.
             speed = self._fastest_m_s / 2
             return speed * math.sin(omega * time_s), speed * omega * math.cos(omega * time_s)
@@ -81,7 +93,9 @@ class SwingUp:
         excess = energy - wanted_energy - self._allowance * (1 - cos)
         wanted = ENERGY_GAIN * GRAVITY_M_S2 / omega * excess
         widest_sine = math.sqrt(1 - min(0.0, energy + 1) ** 2)
-        speed = max(-self._fastest_m_s, min(self._fastest_m_s, wanted)) / widest_sine
+        boldness = min(LARGEST_BOLDNESS, max(1.0, time_s / BOLDER_AFTER_S)) if wanted < 0 else 1.0
+        fastest = boldness * self._fastest_m_s
+        speed = max(-fastest, min(fastest, boldness * wanted)) / widest_sine
 
         def shaped(theta: float, theta_dot: float) -> float:
             pull = (theta_dot / omega) ** 2 - math.cos(theta)

@@ -217,3 +217,23 @@ def test_each_sample_names_the_present_step():
     loop, steps = rig_loop("sensorsini", LQR), {}
     run(loop, lambda: steps.setdefault(loop.plant.resets.activity) or loop.progress.trials)
     assert list(steps) == [None, Activity.CALIBRATING, Activity.SWINGING_UP, Activity.CATCHING]
+
+
+def test_lost_counts_are_followed_through_whole_turns():
+    loop = rig_loop("sensorsini", LQR, lost_angle_share=0.01)
+    assert balances(loop, 5)
+    loop.stop()
+    rig = loop.plant.rig
+    change(loop, pole_share=0)
+    start_rad, rig.theta_dot = rig.theta, 6.0
+    run(loop, lambda: rig.theta > start_rad + 4 * math.tau, most_s=loop.progress.elapsed_s + 5)
+    assert rig.theta > start_rad + 4 * math.tau
+    assert angle_error_rad(loop) < 0.03
+
+
+@pytest.mark.parametrize("seed", [1087, 3018], ids=["slow motor", "short track"])
+def test_a_heavy_pole_that_is_slow_to_rise_is_pumped_harder(seed):
+    preset, traits = random_rig(seed, tuple(PRESETS))
+    loop = armed_loop(f"plant.preset={preset}", LQR, *traits, seed=seed)
+    assert balances(loop, 1), loop.supervisor.fault
+    assert loop.plant.rig.end_stop_hits == 0
