@@ -38,4 +38,4 @@ def refuse(settings: ObjectSettings, context: PlantContext) -> NoReturn:
     raise InputError(ONLY_FROM_PYTHON)
 
 
-KIND = PlantKind(ObjectSettings, refuse, presets={}, spec=stored_spec)
+KIND = PlantKind(ObjectSettings, refuse, in_process=True, presets={}, spec=stored_spec)

@@ -21,6 +21,7 @@ import numpy as np
 import pytest
 
 import adhdp
+from controller.cli.main import main
 from plant_adapters.protocol import PlantContext
 from tests import command
 from tests.virtual_rig import VirtualRig, wait_for
@@ -96,13 +97,15 @@ def test_a_run_is_the_commands_run():
     ],
     ids=["environment", "object", "kind"],
 )
-def test_a_plant_of_ones_own_is_learned_and_its_policy_exported(given):
+def test_a_plant_of_ones_own_is_learned_and_its_policy_exported(given, capsys):
     options = {"until_balanced": 10, "seconds": 100, "seed": 1}
     result = adhdp.run(**given(), **options, fast=True, state_dir="state")
     assert result.succeeded
     assert result.trials()[-1].duration_s >= 10 - 1e-6
     policy = command.adhdp("export", "policy", "state", "--output=-", "--format=json")
     assert json.loads(policy.stdout)["plant"] == result.run.spec.name
+    assert main(["eval", "state"]) == 2
+    assert "only its own script can build" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

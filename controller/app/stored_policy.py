@@ -48,9 +48,9 @@ def _config_for(target: Target, source: str | None, overrides: Sequence[str]) ->
         config = load_config(target.config, overrides)
     else:
         config = parse_config(checkpoint.about.config if checkpoint else {}, overrides)
-    if config.plant_kind.in_process:
+    if config.plant_kind.in_process and not config.plant_kind.spec:
         return at_own_rate(config)
-    # A plant outside this process may have set the rate, and then only the checkpoint knows it.
+    # A plant that is not built here may have set the rate, and then only the checkpoint knows it.
     if checkpoint and "rate_hz" not in config.common.loop.model_fields_set:
         return at_rate(config, checkpoint.about.fit.rate_hz)
     return config

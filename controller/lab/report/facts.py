@@ -82,7 +82,8 @@ def settings(digests: Sequence[Digest]) -> dict[str, list[Setting]]:
     sections: dict[str, list[Setting]] = {}
     configs = [{**d.run.config, "command line": d.run.options} for d in digests]
     for section in dict.fromkeys(name for config in configs for name in config):
-        tables = [dict(_flattened(config.get(section, {}))) for config in configs]
+        parts = (config.get(section) or {} for config in configs)
+        tables = [dict(_flattened(p if isinstance(p, dict) else {section: p})) for p in parts]
         keys = dict.fromkeys(key for table in tables for key in table)
         sections[section] = [Setting(key, [table.get(key, "") for table in tables]) for key in keys]
     return sections
