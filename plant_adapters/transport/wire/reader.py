@@ -62,6 +62,8 @@ class Reader:
         self._last_bytes = b""
         self.skipped = 0
         """Lines, frames and messages that were not read."""
+        self.skipped_at_start = 0
+        """Those before the first reading, which are mostly the board's greetings."""
         self.readings = 0
         self.received_bytes = 0
 
@@ -81,14 +83,13 @@ class Reader:
         parts = [(i, part) for i, (own, part) in enumerate(self._form.by_topic) if own == topic]
         if len(payload) > LONGEST_PAYLOAD_BYTES:
             self.skip(lambda: f"a message is over {LONGEST_PAYLOAD_BYTES} bytes")
-        elif self._form.banner and self._form.banner.strip() in payload:
-            self.found_banner()
-        elif parts:
-            found = {i: fields for i, part in parts if (fields := part.decode(payload)) is not None}
+        elif found := {i: read for i, part in parts if (read := part.decode(payload)) is not None}:
             for index, fields in found.items():
                 self.found_part(index, fields)
-            if not found:
-                self.skip(lambda: f"on {topic}, {parts[0][1].explain(payload)}")
+        elif (banner := self._form.banner.strip()) and banner in payload:
+            self.found_banner()
+        elif parts:
+            self.skip(lambda: f"on {topic}, {parts[0][1].explain(payload)}")
         return self._events
 
     def restart(self) -> None:
@@ -119,6 +120,7 @@ class Reader:
 
     def skip(self, why: Callable[[], str]) -> None:
         self.skipped += 1
+        self.skipped_at_start += not self.readings
         self._why_skipped = why
 
     def _convert(self, raw: dict[str, float]) -> None:

@@ -3,8 +3,10 @@
 A state may come in several parts, which follow one another in order.
 """
 
+import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Protocol
 
 from plant_adapters.transport.wire.binary import StructLayout
@@ -53,20 +55,19 @@ class LineScanner:
             start = quote(line)
             self._finder.skip(lambda: f"{start}: the line is over {LONGEST_RECORD_BYTES} bytes")
             return
-        if self._banner and self._banner in line:
-            self._expected = 0
-            self._finder.found_banner()
-            return
-        if self._is_cut_short or not line.strip():
+        if not line.strip():
             return
         expected = self._expected
-        for index in {expected: None, 0: None}:
+        for index in () if self._is_cut_short else dict.fromkeys([expected, 0]):
             if (fields := self._parts[index].decode(line)) is not None:
                 self._expected = (index + 1) % len(self._parts)
                 self._finder.found_part(index, fields)
                 return
         self._expected = 0  # The next line must not take the place of a damaged one.
-        self._finder.skip(lambda: self._parts[expected].explain(line))
+        if self._banner and self._banner in line:
+            self._finder.found_banner()
+        elif not self._is_cut_short:
+            self._finder.skip(lambda: self._parts[expected].explain(line))
 
 
 class FrameScanner:
@@ -157,3 +158,42 @@ class FrameScanner:
             self._finder.skip(lambda: "the frame's one marker byte recurs in its data too")
             return False
         return True
+
+
+class PauseScanner:
+    """For a stream of frames with nothing fixed in them, whose starts only the pauses can show.
+
+    The stream arrives in pieces that end where the board pauses. So frames are believed only when
+    a piece ends with one, and a lost byte costs a few states but gives no wrong one.
+    """
+
+    def __init__(self, finder: Finder, parts: Sequence[StructLayout], banner: bytes) -> None:
+        self._finder, self._parts, self._banner = finder, parts, banner
+        self._state_bytes = sum(part.size for part in parts)
+        self._unfinished: bytes | None = None
+        """None while it is not known where a frame starts."""
+        self._whole_pieces = 0
+
+    def restart(self) -> None:
+        """A stream is asked no questions."""
+
+    def scan(self, data: bytes) -> None:
+        if self._banner and self._banner in data:
+            self._finder.found_banner()
+            self._unfinished, self._whole_pieces = None, 0
+            return
+        size = self._state_bytes
+        self._whole_pieces = 0 if len(data) % size else self._whole_pieces + bool(data)
+        if self._whole_pieces >= TRIAL_FRAMES:
+            self._unfinished = b""
+        if self._unfinished is None or len(self._unfinished) > LONGEST_RECORD_BYTES:
+            self._unfinished = None
+            self._finder.skip(lambda: f"the stream does not pause after every {size} bytes")
+            return
+        self._unfinished += data
+        if len(self._unfinished) % size == 0:
+            frames, self._unfinished = io.BytesIO(self._unfinished), b""
+            for index, part in cycle(enumerate(self._parts)):
+                if (fields := part.decode(frames.read(part.size))) is None:
+                    break
+                self._finder.found_part(index, fields)

@@ -41,6 +41,8 @@ def _check_field(entry: object) -> object:
 Text = Annotated[str, Field(max_length=LONGEST_RECORD_BYTES), AfterValidator(_refuse_dead_escapes)]
 Hex = Annotated[str, Field(max_length=LONGEST_RECORD_BYTES), AfterValidator(_check_hex)]
 Pair = Field(min_length=2, max_length=2)
+Modest = Annotated[float, Field(ge=-1e19, le=1e19)]
+"""So that no product of two overflows."""
 
 
 class Message(Settings):
@@ -104,11 +106,11 @@ class Conversion(Settings):
 
     field: str | None = None
     """Its name in the state message, if not the channel's own. Dots lead into nested JSON."""
-    zero: float = 0.0
+    zero: Modest = 0.0
     """The raw value that means zero."""
-    factor: float = 1.0
+    factor: Modest = 1.0
     """SI units for each raw unit. A negative factor reverses the direction."""
-    wrap: float | None = Field(None, gt=0)
+    wrap: float | None = Field(None, ge=1e-6)
     """The raw value wraps round after this many, such as 65536 for a 16-bit count."""
     reserved: list[float] = Field([])
     """Raw values that mean "no reading". A state that has one is dropped."""
@@ -141,7 +143,7 @@ class ChannelSettings(Conversion):
 
 
 class ActionSettings(Settings):
-    range: Annotated[list[Annotated[float, Field(ge=-1e15, le=1e15)]], Pair]
+    range: Annotated[list[Modest], Pair]
     """What −1 and +1 send."""
     field: str | None = None
     """Its name in the command, if not the action's own. Dots lead into nested JSON."""
@@ -151,7 +153,7 @@ class ActionSettings(Settings):
         [1, 0]
     )
     """What sign(NAME) sends for a negative value, and for any other."""
-    reserved: list[float] = Field([], max_length=64)
+    reserved: list[Modest] = Field([], max_length=64)
     """Values that mean something else to the board. The nearest other value is sent."""
 
     @field_validator("range")

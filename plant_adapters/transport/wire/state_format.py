@@ -8,7 +8,7 @@ from plant_adapters.transport.wire.binary import StructLayout
 from plant_adapters.transport.wire.json_objects import JsonDecoder
 from plant_adapters.transport.wire.layout import Slot
 from plant_adapters.transport.wire.places import Topics, topic_of, under
-from plant_adapters.transport.wire.scanners import Finder, FrameScanner, LineScanner
+from plant_adapters.transport.wire.scanners import Finder, FrameScanner, LineScanner, PauseScanner
 from plant_adapters.transport.wire.settings import (
     ChannelSettings,
     Conversion,
@@ -64,10 +64,13 @@ class StateFormat:
         )
         """The first that a state holds is used."""
 
-    def scanner(self, finder: Finder) -> LineScanner | FrameScanner:
-        if frames := [part for part in self._parts if isinstance(part, StructLayout)]:
+    def scanner(self, finder: Finder) -> LineScanner | FrameScanner | PauseScanner:
+        frames = [part for part in self._parts if isinstance(part, StructLayout)]
+        if not frames:
+            return LineScanner(finder, self._parts, self._ending, self.banner)
+        if frames[0].marker_bits or self._settings.is_asked:
             return FrameScanner(finder, frames, self._settings)
-        return LineScanner(finder, self._parts, self._ending, self.banner)
+        return PauseScanner(finder, frames, self.banner)
 
     def describe_missing(self, heard: Collection[int]) -> str:
         missing = [
@@ -98,22 +101,14 @@ class StateFormat:
         return [TextDecoder(message, line) for line in lines]
 
     def _check_stream(self) -> None:
-        first = self._parts[0]
         if len({isinstance(part, StructLayout) for part in self._parts}) > 1:
             raise ValueError("on a serial port, the parts must be all structs or all lines.")
-        if self._settings.is_asked:
-            return
-        ask = "If the board waits to be asked, set plant.wire.poll or plant.wire.replies."
-        if isinstance(first, StructLayout) and not first.marker_bits:
-            raise ValueError(
-                "nothing shows where a frame starts in the stream. Give the struct its start or "
-                f'end bytes, such as start = "AA", or its checksum. {ask}'
-            )
         shapes = [part.shape for part in self._parts if isinstance(part, TextDecoder)]
-        if isinstance(first, TextDecoder) and shapes.count(first.shape) > 1:
+        if shapes and shapes.count(shapes[0]) > 1 and not self._settings.is_asked:
             raise ValueError(
                 "its first line looks like a later one, so they cannot be told apart in the "
-                f"stream. Include the text that marks each. {ask}"
+                "stream. Include the text that marks each. If the board waits to be asked, set "
+                "plant.wire.poll or plant.wire.replies."
             )
 
 

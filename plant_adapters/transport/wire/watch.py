@@ -20,6 +20,6 @@ def watch_line(wire: Wire, reader: Reader, reading: Reading | None) -> str:
             cell += f" {settings.channel(name).unit}".rstrip()
             cell += " (past its limit)" * bool(settings.limit and abs(value) >= settings.limit)
         cells.append(cell)
-    if reader.skipped:
-        cells.append(f"{reader.skipped} skipped, the last: {reader.mismatch}")
+    if skipped := reader.skipped - reader.skipped_at_start:
+        cells.append(f"{skipped} skipped, the last: {reader.mismatch}")
     return " | ".join(cells)

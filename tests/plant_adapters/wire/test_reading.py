@@ -123,6 +123,22 @@ def test_answers_with_no_marker_may_queue_only_where_each_command_has_one():
     assert answer(wire(state=WORD, poll="?"), b"\x01\x00OK") == [(1,)]
 
 
+def test_a_stream_with_no_marker_is_read_by_its_pauses_and_never_out_of_step():
+    reader = wire(state=WORD).reader()
+    frames = [struct.pack("<h", x) for x in range(15)]
+    split, damaged = [frames[6][:1], frames[6][1:] + frames[7]], frames[8][1:]
+    pieces = [frames[0][1:], *frames[1:6], *split, damaged, *frames[9:]]
+    readings = [x for piece in pieces for (x,) in values(reader.feed(piece))]
+    assert readings == [4, 5, 6, 7, 12, 13, 14]
+
+
+def test_a_state_that_holds_the_banners_word_is_no_restart():
+    state = b'{"x": 1, "ready": true}\n'
+    assert answer(wire(state="json", ready="ready"), state) == [(1,)]
+    reader = wire(state="json", ready="ready", topics=MQTT).reader()
+    assert values(reader.message("state", state)) == [(1,)]
+
+
 def test_nested_json():
     channels = {"x": {"field": "imu.angles.1"}, "y": {"field": "a.b"}}
     reader = wire(channels, topics=MQTT, state="json").reader()
@@ -204,5 +220,7 @@ def test_watch_says_which_part_did_not_match(keys, heard, words):
 def test_watch_shows_raw_beside_converted():
     channel = {"zero": 200, "factor": 0.001, "unit": "m", "scale": 0.2, "limit": 0.1}
     reader = (described := wire({"x": channel})).reader()
-    (reading,) = reader.feed(b"\n350\n")
+    (reading,) = reader.feed(b"\nhello\n350\n")
     assert watch_line(described, reader, reading) == "x     350 -> +0.1500 m (past its limit)"
+    reader.feed(b"ovf\n")
+    assert "1 skipped, the last: 'ovf'" in watch_line(described, reader, reading)

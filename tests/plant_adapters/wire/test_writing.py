@@ -82,7 +82,7 @@ def test_a_stop_gets_the_line_ending_that_it_lacks_on_a_serial_port_only():
         ({"state": "{y}\n"}, "plant.channels.x: .* It has: y"),
         ({"state": "{x}{y}\n"}, "nothing shows where {x} ends"),
         ({"state": "{x}\n{y}\n"}, "cannot be told apart"),
-        ({"state": {"struct": "<h", "fields": ["x"]}}, "where a frame starts"),
+        ({"channels": {"x": {"factor": 1e300}}}, "less than or equal"),
         ({"state": {"struct": "h", "fields": ["x"]}}, "byte order"),
         ({"state": {"struct": "<hh", "fields": ["x"]}}, "2 items, but fields has 1"),
         ({"state": {"struct": "<999999999h", "fields": ["x"]}}, "cannot have"),
