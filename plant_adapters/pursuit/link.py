@@ -20,6 +20,7 @@ from plant_adapters.pursuit.messages import (
 from plant_adapters.pursuit.sequence import Arrival, OtherPeriod, Sequence
 from plant_adapters.pursuit.settings import GameAccess
 from plant_adapters.pursuit.status import LAST_WILL, Status
+from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.alarm import Alarm
 from plant_adapters.transport.mqtt.access import Endpoint
 from plant_adapters.transport.mqtt.client import Client, Will
@@ -85,7 +86,7 @@ class Link:
             return False
         self._answer = action_message(self._taken, action)
         self._client.send(self._topics["action"], self._answer)
-        self._client.give_way()
+        give_way(self._client.HAND_OVER_S, self._taken.dt)
         return True
 
     def withdraw_answer(self) -> None:

@@ -11,6 +11,7 @@ from plant_adapters.cart.serial.handshake import Handshake
 from plant_adapters.cart.serial.stream import EchoWatch, Stream
 from plant_adapters.errors import AdhdpError
 from plant_adapters.events import ERROR, EventKind
+from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.alarm import Alarm
 from plant_adapters.transport.faults import LinkFault
 from plant_adapters.transport.serial import guardian
@@ -128,7 +129,7 @@ class SerialLink:
             effort = max(-1.0, min(1.0, effort))
             self.line.outlet.drive(self.dialect.drive(effort), moves=effort != 0)
             self._echo.commanded = effort if self.line.outlet.is_armed else 0.0
-            self.line.outlet.give_way()
+            give_way(self.line.outlet.HAND_OVER_S, self.dialect.period_s)
 
     def home(self) -> None:
         can_home = self.board.homes_itself and self._homing_since_ns is None

@@ -13,6 +13,8 @@ Hear = Callable[[str | None, bytes, int], None]
 class Carrier(Protocol):
     """It may be opened again once it is closed. The methods that do not wait need it open."""
 
+    HAND_OVER_S: float
+
     @property
     def place(self) -> str: ...
 

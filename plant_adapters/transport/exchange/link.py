@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from plant_adapters.errors import AdhdpError
 from plant_adapters.events import Event, kind_of
+from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.alarm import Alarm
 from plant_adapters.transport.exchange.carrier import Carrier
 from plant_adapters.transport.exchange.contact import Contact, Heard
@@ -94,6 +95,7 @@ class Exchange:
         """Each within ±1."""
         if self.is_armed:
             self.contact.drive(action)
+            give_way(self.carrier.HAND_OVER_S, self.period_s)
 
     def halt(self) -> None:
         """Stop and disarm. It is cheap to call on every tick."""

@@ -20,6 +20,7 @@ from plant_adapters.transport.wire.description import Wire
 class MqttCarrier:
     """Commands go at QoS 0, unretained, in a clean session: none outlives its connection."""
 
+    HAND_OVER_S = Client.HAND_OVER_S
     _hear: Hear
     _on_fault: Callable[[], None]
     _to_guardian: socket.socket
@@ -61,7 +62,6 @@ class MqttCarrier:
     def send(self, packets: Packets) -> None:
         if not all(self._client.send(str(packet.topic), packet.data) for packet in packets):
             self._fail(LinkFault.BROKER_LOST(problem="it takes no more messages"))
-        self._client.give_way()
 
     def arm(self) -> None:
         self._expire_at(time.monotonic_ns() + self._lifetime_ns)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from plant_adapters.errors import InputError
 from plant_adapters.transport.exchange.carrier import Hear, Packets
 from plant_adapters.transport.faults import LinkFault
+from plant_adapters.transport.serial.guardian import Guardian
 from plant_adapters.transport.serial.line import Line
 from plant_adapters.transport.serial.outlet import Manners
 from plant_adapters.transport.serial.port import Port
@@ -17,6 +18,7 @@ PSEUDO_TERMINALS = "/dev/pts/"
 
 
 class SerialCarrier:
+    HAND_OVER_S = Guardian.HAND_OVER_S
     _line: Line
 
     def __init__(
@@ -61,14 +63,12 @@ class SerialCarrier:
 
     def send(self, packets: Packets) -> None:
         self._line.outlet.send(_joined(packets))
-        self._line.outlet.give_way()
 
     def arm(self) -> None:
         self._line.outlet.arm(b"")
 
     def drive(self, packets: Packets) -> None:
         self._line.outlet.drive(_joined(packets), moves=True)
-        self._line.outlet.give_way()
 
     def stop(self) -> None:
         self._line.outlet.halt(once=True)

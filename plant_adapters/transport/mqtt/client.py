@@ -1,7 +1,6 @@
 """Stays connected to a broker: paho's client, driven from the event loop."""
 
 import asyncio
-import os
 import secrets
 import socket
 import ssl
@@ -21,7 +20,6 @@ from plant_adapters.transport.mqtt.access import Endpoint
 
 ANSWER_TIMEOUT_S, UPKEEP_S = 5.0, 0.25
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 2.0
-BROKERS_TURN_S = 0.0002
 # Bounds the time that a flood can take from one tick.
 MOST_DRAINED = 100
 BAD_LOGIN, NOT_AUTHORISED, KEEP_ALIVE_TIMEOUT = 0x86, 0x87, 0x8D
@@ -61,6 +59,9 @@ def new_paho(endpoint: Endpoint, **options: Any) -> mqtt.Client:
 
 class Client:
     """Nothing is queued. What cannot be written at once is dropped: later it would be stale."""
+
+    HAND_OVER_S = 200e-6
+    """How long a local broker takes to pass a message on."""
 
     def __init__(self, endpoint: Endpoint, receive: Receiver, will: Will | None = None) -> None:
         self.endpoint, self._receive, self._will = endpoint, receive, will
@@ -141,11 +142,6 @@ class Client:
     def send(self, topic: str, payload: bytes, retain: bool = False) -> bool:
         """False if it was dropped."""
         return self._flush() and not self._paho.publish(topic, payload, retain=retain).rc
-
-    def give_way(self) -> None:
-        """A real-time loop outranks a local broker, which Linux tends to wake on this core."""
-        if os.sched_getparam(0).sched_priority:
-            time.sleep(BROKERS_TURN_S)
 
     def cut(self) -> None:
         """End the connection with no goodbye, so that the broker publishes the will."""

@@ -1,7 +1,6 @@
 """The way out to the port, and the gate that keeps a disarmed motor off."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,6 +30,7 @@ class Outlet:
     """Writes straight to a board that has a watchdog of its own."""
 
     HAND_OVER_S = 50e-6
+    """How long a write takes to be passed on."""
 
     def __init__(self, fd: int, manners: Manners) -> None:
         self._split, self._gap_ns = manners.split, round(manners.gap_s * 1e9)
@@ -45,11 +45,6 @@ class Outlet:
 
     async def open(self) -> None:
         """Wait until it can write."""
-
-    def give_way(self) -> None:
-        """A real-time loop outranks the kernel's tty worker, which may need this very core."""
-        if os.sched_getparam(0).sched_priority:
-            time.sleep(self.HAND_OVER_S)
 
     def send(self, data: bytes) -> None:
         """For frames that cannot move the motor."""
