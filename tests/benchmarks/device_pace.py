@@ -8,6 +8,7 @@ It takes about two minutes, and exits with 1 if 0.1 % or more are missed. Run it
 import argparse
 import json
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +20,17 @@ from tests.command import adhdp, recorded_ticks
 from tests.plant_adapters.device.boards import PtyBoard, config_of
 
 BOARD_PRIORITY, MOST_MISSED = 60, 0.001
+BARE_S = 10
+BARE_READER = """
+import contextlib, os, sys
+with contextlib.suppress(PermissionError):
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
+port, reads, states = os.open(sys.argv[1], os.O_RDWR | os.O_NOCTTY), 0, 0
+os.read(port, 4096)
+while states < int(sys.argv[2]):
+    states, reads = states + os.read(port, 4096).count(10), reads + 1
+print(1 - reads / states)
+"""
 DRIVE_MM_S2, DRAG_PER_S, NOISE_MM = 20.0, 2.0, 0.3
 
 
@@ -47,6 +59,13 @@ class Slider(PtyBoard):
         self._mm_s += step_s * (DRIVE_MM_S2 * self._command - DRAG_PER_S * self._mm_s)
         self._mm += step_s * self._mm_s
         self.write(b"X %.3f %.2f\n" % (now_s * 1e3, random.gauss(self._mm, NOISE_MM)))
+
+
+def bare_missed_share(rate_hz):
+    """What the machine alone loses: the kernel passes a pty's bytes on at normal priority."""
+    with Slider(rate_hz) as board:
+        words = [sys.executable, "-c", BARE_READER, board.place["port"], str(BARE_S * rate_hz)]
+        return float(subprocess.run(words, capture_output=True, check=True).stdout)
 
 
 def measure(manner, rate_hz, seconds):
@@ -79,6 +98,7 @@ def main():
     arguments = parser.parse_args()
     rows = [measure(manner, arguments.rate, arguments.seconds) for manner in arguments.boards]
     print(as_text(rows))
+    print(f"\nA reader that does nothing else misses {bare_missed_share(arguments.rate):.3%}.")
     return int(any(row["missed_%"] >= 100 * MOST_MISSED for row in rows))
 
 

@@ -13,7 +13,6 @@ from plant_adapters.events import kind_of
 from plant_adapters.transport.exchange.link import Exchange
 from plant_adapters.transport.exchange.pace import Tick, has_time_to_ask_twice
 from plant_adapters.transport.exchange.settings import Attachment
-from plant_adapters.transport.exchange.timing import GREET_EVERY_S
 from plant_adapters.transport.faults import LinkFault
 from plant_adapters.transport.mqtt.permission import may_publish
 from plant_adapters.transport.serial.errors import ContactError, Stage
@@ -70,11 +69,8 @@ async def watch(settings: Attachment, period_s: float) -> AsyncGenerator[str, No
     contact = settings.exchange(period_s).contact
     try:
         await contact.open()
-        greeting_s = 0.0
         while not (fault := contact.carrier.fault):
-            if not contact.last_reading and time.monotonic() >= greeting_s:
-                await contact.greet()
-                greeting_s = time.monotonic() + GREET_EVERY_S
+            await contact.greet_again(period_s)
             waited_s = (time.monotonic_ns() - (contact.asked_ns or 0)) / 1e9
             if contact.wire.is_asked and waited_s > ANSWER_WAIT_S:
                 contact.ask()

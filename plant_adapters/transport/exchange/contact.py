@@ -10,7 +10,7 @@ from plant_adapters.transport.wire.description import Wire
 from plant_adapters.transport.wire.reader import Reading
 
 # A board may lose a message that comes hard on the heels of another.
-GREETING_GAP_S = 0.05
+GREETING_GAP_S, GREET_EVERY_S = 0.05, 1.0
 # Noise can spoil a stop, so it is sent on a few ticks running, and then now and again.
 PROMPT_STOPS, REPEAT_STOP_NS = 3, 1_000_000_000
 
@@ -40,6 +40,7 @@ class Contact:
         self.asked_ns: int | None = None
         """When the last question went, for as long as it is unanswered."""
         self._answers_owed = 0
+        self._has_asked_again = False
         self.has_rebooted = False
         """The banner came while it was being driven."""
         self._busy_until_ns = 0
@@ -64,8 +65,15 @@ class Contact:
             self._wait_for_banner()
         while self.is_busy and not self.carrier.fault:  # noqa: ASYNC110
             await asyncio.sleep(GREETING_GAP_S)
+        await self._greet()
 
-    async def greet(self) -> None:
+    async def greet_again(self, period_s: float) -> None:
+        """Now and then, until a state comes: the board may have been deaf."""
+        waited_s = (time.monotonic_ns() - self._stopped_ns) / 1e9
+        if not self.last_reading and waited_s > max(GREET_EVERY_S, 2 * period_s):
+            await self._greet()
+
+    async def _greet(self) -> None:
         """Ends a command that the board was found with, and starts its stream."""
         for packets in (() if self._stop_moves else self.wire.stop, self.wire.start):
             if packets:
@@ -73,18 +81,26 @@ class Contact:
                 await asyncio.sleep(GREETING_GAP_S)
         self._stops, self._stopped_ns = PROMPT_STOPS, time.monotonic_ns()
 
-    def ask(self) -> None:
-        """Any answer that is still owed is given up."""
-        self._answers_owed = 0
+    def ask(self, may_queue: bool = False) -> None:
+        """An answer that is still owed is given up, unless the question `may_queue` in the board.
+
+        Its answer would then pass for this one's, and the board would stay a message behind.
+        """
+        is_only_late = may_queue and self._answers_owed == 1 and not self._has_asked_again
+        self._answers_owed, self._has_asked_again = 0, is_only_late
         if self.wire.replies and self._action is not None:
             self.drive(self._action)
         else:
             self._expect_answer()
             self.carrier.send(self.wire.poll)
+        self._answers_owed += is_only_late
 
     def drive(self, action: Sequence[float]) -> None:
         self._action = action
         if self.wire.replies:
+            if self._answers_owed:  # It would queue in the board. The guardian is still fed.
+                self.carrier.drive(())
+                return
             self._expect_answer()
         self.carrier.drive(self.writer.command(action))
 
@@ -124,7 +140,7 @@ class Contact:
                 self.has_rebooted |= self._action is not None
                 self._busy_until_ns = 0
             elif not self.wire.is_asked or self._answers_owed == 1:
-                self.last_reading = event
+                self.last_reading, self._has_asked_again = event, False
                 self.newest = Heard(event, now_ns, self.asked_ns, reader.readings, reader.skipped)
                 self.asked_ns, self._answers_owed, self._spoiled = None, 0, reader.skipped
             elif self._answers_owed:

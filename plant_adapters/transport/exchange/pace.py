@@ -34,7 +34,7 @@ class Tick(NamedTuple):
 class Questioner(Protocol):
     asked_ns: int | None
 
-    def ask(self) -> None: ...
+    def ask(self, may_queue: bool) -> None: ...
 
 
 class ArrivalClock:
@@ -122,9 +122,9 @@ class Asked:
             return self._beat_ns
         if not self._is_waiting:  # From now, since a stalled host is not a silent board.
             self._is_waiting, self.waiting_since_ns = True, now_ns
-            self.late_ns = now_ns + round((LATE_PERIODS - 1) * self._period_ns)
+            self.late_ns = max(self.late_ns, now_ns + round((LATE_PERIODS - 1) * self._period_ns))
         if board.asked_ns is None or now_ns - board.asked_ns >= self._patience_ns:
-            board.ask()
+            board.ask(may_queue=self._takes_replies)
         return (board.asked_ns or now_ns) + self._patience_ns
 
     def holds(self, now_ns: int) -> bool:
@@ -145,7 +145,7 @@ class Asked:
             return None
         self._last_s, self._is_waiting = time_s, False
         self.waiting_since_ns = self._beat_ns
-        self.late_ns = self._beat_ns + round((LATE_PERIODS - 1) * period_ns)
+        self.late_ns = now_ns + round(LATE_PERIODS * period_ns)
         skipped = max(0, round(periods) - 1)
         is_uneven = abs(periods - 1 - skipped) > UNEVEN_PERIODS
         return Tick(heard.reading.values, time_s, arrived_ns, skipped, is_uneven)

@@ -12,7 +12,7 @@ from plant_adapters.transport.serial.errors import ContactError, Stage
 
 # An Arduino that the opening has reset is deaf for up to 3 s.
 ANSWER_TIMEOUT_S, ANSWER_TIMEOUT_PERIODS = 6.0, 3
-GREET_EVERY_S, ASK_EVERY_S = 1.0, 0.1
+ASK_EVERY_S, SHORTEST_ANSWER_WAIT_S = 0.1, 0.5
 # Figures that look right are accepted early. Those that look wrong may only show a busy host.
 SHORTEST_TIMING_S, LONGEST_TIMING_S = 0.5, 2.5
 TIMED_ANSWERS = 5
@@ -29,7 +29,7 @@ async def time_board(contact: Contact, alarm: Alarm, period_s: float) -> Timing:
     """The contact must ring the alarm. Raises ContactError if the board cannot serve the loop."""
     timeout_s = ANSWER_TIMEOUT_S + ANSWER_TIMEOUT_PERIODS * period_s
     stamps: list[Heard] = []
-    heard_s, greeting_s, asking_s, judging_s = time.monotonic(), 0.0, 0.0, 0.0
+    heard_s, asking_s, judging_s = time.monotonic(), 0.0, 0.0
     while not (fault := contact.carrier.fault):
         now_s = time.monotonic()
         if heard := contact.newest:
@@ -39,9 +39,7 @@ async def time_board(contact: Contact, alarm: Alarm, period_s: float) -> Timing:
             asking_s = now_s + ASK_EVERY_S * (len(stamps) > TIMED_ANSWERS)
         elif now_s - heard_s > timeout_s:
             raise ContactError(Stage.FIRMWARE, _why_silent(contact, timeout_s))
-        elif not stamps and now_s >= greeting_s:
-            await contact.greet()
-            greeting_s = now_s + max(GREET_EVERY_S, 2 * period_s)
+        await contact.greet_again(period_s)
         # The first may have lain in a buffer.
         timed = stamps[1:]
         timed_s = (timed[-1].arrived_ns - timed[0].arrived_ns) / 1e9 if timed else 0.0
@@ -53,7 +51,7 @@ async def time_board(contact: Contact, alarm: Alarm, period_s: float) -> Timing:
                 raise ContactError(Stage.RATE, complaint)
         if contact.wire.is_asked and now_s >= asking_s:
             contact.ask()
-            asking_s = now_s + max(GREET_EVERY_S / 2, period_s)
+            asking_s = now_s + max(SHORTEST_ANSWER_WAIT_S, period_s)
         await alarm.wait_until(0 if contact.newest else round((now_s + ASK_EVERY_S) * 1e9))
     raise ContactError(Stage.PORT, f"{contact.carrier.place}: {fault}")
 

@@ -72,7 +72,7 @@ class Answerer:
     def __init__(self):
         self.now_ns, self.questions_ns = 0, []
 
-    def ask(self):
+    def ask(self, may_queue):
         self.asked_ns = self.now_ns
         self.questions_ns.append(self.now_ns)
 
