@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from plant_adapters.cart.link import Board, Reading, Silence
-from plant_adapters.cart.serial.link import SHORTEST_SILENCE_NS, SILENT_PERIODS, BoardFault
+from plant_adapters.cart.serial.link import SHORTEST_SILENCE_NS, SILENT_PERIODS
 from plant_adapters.cart.settings import CartSettings
 from plant_adapters.transport.exchange.link import Gap
 from plant_adapters.transport.exchange.settings import Attachment, Patience
@@ -42,10 +42,6 @@ class DescribedSettings(CartSettings, Attachment):
             raise ValueError("give both of the channels switch_a and switch_b, or neither.")
         return self
 
-    @property
-    def arm_refusal(self) -> str | None:
-        return super().arm_refusal if "switch_a" in self.channels else BoardFault.NO_ENDS()
-
     def sensors(self) -> Mapping[str, Conversion]:
         sensors = {"position": Conversion(), "angle": Conversion()}
         return sensors | {str(name): given for name, given in self.channels.items()}
@@ -67,6 +63,7 @@ class DescribedLink:
             "described board",
             stepper=settings.actions["effort"].means == "acceleration",
             metres_per_count=count_m,
+            soft_limits="switch_a" not in settings.channels,
         )
         self._inputs: Sequence[str] = list(settings.sensors())
         self._counts_per_unit, self._counts_per_turn = unit_m / count_m, settings.counts_per_turn

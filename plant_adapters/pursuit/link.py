@@ -20,8 +20,8 @@ from plant_adapters.pursuit.messages import (
 from plant_adapters.pursuit.sequence import Arrival, OtherPeriod, Sequence
 from plant_adapters.pursuit.settings import GameAccess
 from plant_adapters.pursuit.status import LAST_WILL, Status
-from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.alarm import Alarm
+from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.mqtt.access import Endpoint
 from plant_adapters.transport.mqtt.client import Client, Will
 

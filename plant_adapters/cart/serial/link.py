@@ -11,9 +11,9 @@ from plant_adapters.cart.serial.handshake import Handshake
 from plant_adapters.cart.serial.stream import EchoWatch, Stream
 from plant_adapters.errors import AdhdpError
 from plant_adapters.events import ERROR, EventKind
-from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.alarm import Alarm
 from plant_adapters.transport.faults import LinkFault
+from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.serial import guardian
 from plant_adapters.transport.serial.errors import ContactError, Stage
 from plant_adapters.transport.serial.line import Line

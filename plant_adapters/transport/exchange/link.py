@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from plant_adapters.errors import AdhdpError
 from plant_adapters.events import Event, kind_of
-from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.alarm import Alarm
 from plant_adapters.transport.exchange.carrier import Carrier
 from plant_adapters.transport.exchange.contact import Contact, Heard
 from plant_adapters.transport.exchange.pace import Asked, Streamed, Tick
 from plant_adapters.transport.exchange.timing import Timing, time_board
 from plant_adapters.transport.faults import LinkFault
+from plant_adapters.transport.giving_way import give_way
 from plant_adapters.transport.wire.description import Wire
 
 RETRY_S = 0.25

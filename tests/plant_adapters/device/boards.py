@@ -129,9 +129,10 @@ def config_of(board, folder, **tables):
     return path
 
 
-def device_for(board, period_s=0.02, **keys):
+def device_for(board, period_s=0.02, swings_up=False, **keys):
     config = parse_config({"plant": board.keys() | keys})
-    return config.plant_kind.build(config.plant, PlantContext(period_s, np.random.default_rng(0)))
+    context = PlantContext(period_s, np.random.default_rng(0), swings_up=swings_up)
+    return config.plant_kind.build(config.plant, context)
 
 
 @contextlib.asynccontextmanager

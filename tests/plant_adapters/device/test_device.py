@@ -1,16 +1,19 @@
 """A device against a board on a pty or a broker, in real time."""
 
 import json
+import math
 import os
 import signal
 import socket
 import time
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from controller.cli.main import main
 from controller.config import parse_config
+from plant_adapters.conformance import PlantConformance
 from plant_adapters.device.plant import DeviceEvent
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.events import kind_of
@@ -26,6 +29,7 @@ from tests.plant_adapters.device.boards import (
     MqttBoard,
     PtyBoard,
     config_of,
+    device_for,
     faults,
     in_trial,
     is_sound,
@@ -66,6 +70,16 @@ def new_board(request):
 
 def cause(samples):
     return kind_of(samples[-1].fault.values["cause"])
+
+
+class TestConformance(PlantConformance):
+    @pytest.fixture(autouse=True)
+    def _attach(self):
+        with PtyBoard(rate_hz=0) as self.board:
+            yield
+
+    def make_plant(self):
+        return device_for(self.board, period_s=0.01)
 
 
 @pytest.mark.parametrize("manner", MANNERS)
@@ -148,6 +162,22 @@ async def test_lines_that_no_longer_match_are_shown_in_the_fault():
             assert "overheated" in samples[-1].fault
 
 
+@pytest.mark.parametrize("junk", [b"9" * 4000, b"not a state\n" * 100], ids=["endless", "lines"])
+async def test_a_flood_is_a_fault_and_leaves_memory_flat(junk):
+    with PtyBoard() as board:
+        async with opened(board) as device:
+            await play(device, in_trial(3))
+            board.rate_hz, board.send_state = 2000, lambda: board.write(junk)
+            tracemalloc.start()
+            await play(device, faults)
+            await play(device, ticks(25), effort=None)
+            peak_bytes = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert peak_bytes < 500_000
+            with no_excuse():
+                assert not board.is_driven
+
+
 async def test_a_stalled_controller_is_stopped_by_the_guardian_and_stays_stopped(new_board):
     with new_board() as board:
         async with opened(board) as device:
@@ -219,6 +249,15 @@ async def test_start_waits_for_the_banner_and_finish_comes_last():
             await play(device, in_trial(3))
             assert (heard_while_booting, board.heard[:2]) == ([], [STOP, "go"])
         wait_for(lambda: board.heard[-2:] == [STOP, "bye"], timeout_s=2)
+
+
+async def test_an_angle_wraps_and_its_limit_is_no_fall_in_a_swing_up():
+    angle = {"x": {"factor": math.radians(1), "angle": True, "scale": 0.3, "limit": 0.3}}
+    with PtyBoard() as board:
+        board.position = 270
+        async with opened(board, swings_up=True, channels=angle) as device:
+            samples = await play(device, in_trial(3))
+    assert samples[-1].state == pytest.approx([-math.pi / 2])
 
 
 async def test_full_effort_that_changes_no_reading_is_a_fault():
