@@ -17,6 +17,7 @@ from plant_adapters.transport.wire.settings import ActionSettings, Conversion
 COARSEST_COUNT_M, ASSUMED_COUNT_M = 1e-3, 5e-5
 
 Input = Literal["position", "angle", "switch_a", "switch_b", "e_stop"]
+POSITION, ANGLE = 0, 1
 
 
 class EffortSettings(ActionSettings):
@@ -80,14 +81,15 @@ class DescribedLink:
         return Reading(
             tick.time_s,
             tick.arrived_ns,
-            round(inputs["position"] * self._counts_per_unit),
-            inputs["angle"] / self._counts_per_turn,
+            round(tick.value(POSITION) * self._counts_per_unit),
+            tick.value(ANGLE, self._counts_per_turn) / self._counts_per_turn,
             self._effort if exchange.is_armed else 0.0,
             exchange.is_armed,
             (bool(inputs.get("switch_a")), bool(inputs.get("switch_b"))),
             bool(inputs.get("e_stop")),
             tick.skipped,
             exchange.connection,
+            is_uneven=tick.is_uneven,
         )
 
     def arm(self) -> None:

@@ -43,6 +43,8 @@ class Reading:
     """Goes up when counts lose their meaning: the board has reset, or the port was reopened."""
     missed_counts: tuple[int, int] | None = None
     """Steps that the cart's and the pole's encoders have lost, if the board can tell."""
+    is_uneven: bool = False
+    """The step that led to it may not have lasted a whole number of periods."""
 
 
 @dataclass(slots=True)

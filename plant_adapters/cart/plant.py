@@ -107,7 +107,7 @@ class Cart:
             self.safe_stop()
         if self._phase is not Phase.RUNNING:
             self._phase = Phase.RESETTING
-        disturbed = reading is None or not self._take(reading) or was_stale
+        disturbed = reading is None or not self._take(reading) or was_stale or reading.is_uneven
 
         fault = connection.fault or self._fault
         # Of the rig's own faults only this one can be seen at rest. Arming tests the others anew.

@@ -128,15 +128,11 @@ class Device:
         return None
 
     def _values_at(self, tick: Tick) -> tuple[float, ...]:
-        if not tick.shift:
-            return tick.values
         return tuple(
-            math.remainder(value + tick.shift * math.remainder(value - earlier, math.tau), math.tau)
+            math.remainder(tick.value(index, math.tau), math.tau)
             if channel.wraps
-            else value + tick.shift * (value - earlier)
-            for value, earlier, channel in zip(
-                tick.values, tick.earlier_values, self.spec.channels, strict=True
-            )
+            else tick.value(index)
+            for index, channel in enumerate(self.spec.channels)
         )
 
     def _prompt(self) -> str | None:

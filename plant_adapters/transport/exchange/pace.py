@@ -18,8 +18,9 @@ DELAY_MEMORY_S, FEWEST_DELAYS = 0.25, 3
 
 class Tick(NamedTuple):
     values: tuple[float, ...]
+    """As measured."""
     time_s: float
-    """When it was sampled, on a clock that holds only within one connection."""
+    """On a clock that holds only within one connection."""
     arrived_ns: int
     skipped: int = 0
     """Periods lost since the tick before."""
@@ -29,6 +30,12 @@ class Tick(NamedTuple):
     shift: float = 0.0
     """Where the board's period does not divide the loop's, the tick falls between two states: at
     `values` plus this share of their change from `earlier_values`."""
+
+    def value(self, index: int, turn: float | None = None) -> float:
+        """At `time_s`. For an angle, give the size of a turn."""
+        value = self.values[index]
+        change = value - self.earlier_values[index] if self.shift else 0.0
+        return value + self.shift * (math.remainder(change, turn) if turn else change)
 
 
 class Questioner(Protocol):
@@ -99,7 +106,7 @@ class Streamed:
             is_uneven |= abs(time_s - due_s) > allowed_s
             return Tick(values, time_s, heard.arrived_ns, skipped, is_uneven)
         shift = max(-1.0, min(1.0, (due_s - time_s) / (time_s - earlier_s)))
-        return Tick(values, time_s, heard.arrived_ns, skipped, is_uneven, earlier, shift)
+        return Tick(values, due_s, heard.arrived_ns, skipped, is_uneven, earlier, shift)
 
 
 class Asked:

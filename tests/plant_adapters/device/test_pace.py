@@ -25,17 +25,13 @@ def ticks_of(states, board_period_s):
     return [tick for state in newest if (tick := pace.take(state, state.arrived_ns))]
 
 
-def true_time_s(tick):
-    (value,), (earlier,) = tick.values, tick.earlier_values or tick.values
-    return value + tick.shift * (value - earlier)
-
-
 @pytest.mark.parametrize("has_clock", [True, False])
 @pytest.mark.parametrize("board_hz", [50, 60, 75, 100, 120, 333, 1000])
 def test_any_faster_stream_gives_values_a_period_apart(board_hz, has_clock):
     states = [heard(n / board_hz, n / board_hz + 0.001, n, has_clock) for n in range(2 * board_hz)]
     ticks = ticks_of(states, 1 / board_hz)
-    assert np.diff([true_time_s(tick) for tick in ticks]) == pytest.approx(PERIOD_S, abs=1e-6)
+    assert np.diff([tick.value(0) for tick in ticks]) == pytest.approx(PERIOD_S, abs=1e-6)
+    assert np.diff([tick.time_s for tick in ticks]) == pytest.approx(PERIOD_S, abs=1e-6)
     assert not any(tick.skipped or tick.is_uneven for tick in ticks)
 
 

@@ -140,6 +140,8 @@ async def test_the_guardian_ignores_the_terminal_and_stops_on_sigterm(tmp_path, 
     async with virtual_rig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
         guardian = driver.link.line.outlet.process
         assert os.getsid(guardian.pid) == guardian.pid
+        status = Path(f"/proc/{guardian.pid}/status").read_text()
+        assert int(status.partition("VmLck:")[2].split()[0]) > 0
         for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTSTP):
             guardian.send_signal(number)
         await driver.start_motor()
