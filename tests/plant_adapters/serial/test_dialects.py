@@ -190,7 +190,7 @@ def test_a_further_dialect_is_found_through_its_entry_point(tmp_path, monkeypatc
     assert dialects.find_dialect("lab") is SimpleNamespace
     with pytest.raises(ValueError, match="'broken' cannot be loaded"):
         dialects.find_dialect("broken")
-    with pytest.raises(ValueError, match="broken, lab, native, sensorsini"):
+    with pytest.raises(ValueError, match="broken, described, lab, native, sensorsini"):
         dialects.find_dialect("other")
 
 

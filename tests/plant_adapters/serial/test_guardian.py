@@ -86,6 +86,10 @@ def test_a_command_outlives_a_tick_but_not_three_or_a_tenth_of_a_second(rate_hz)
     assert 1.4 / rate_hz < lifetime_s(1 / rate_hz) < min(3 / rate_hz, 0.08)
 
 
+def locked_kb(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmLck:")[2].split()[0])
+
+
 @contextlib.contextmanager
 def controller_of(rig, dialect):
     command = [sys.executable, "-m", driving.__name__, rig.link, dialect]
@@ -140,8 +144,7 @@ async def test_the_guardian_ignores_the_terminal_and_stops_on_sigterm(tmp_path, 
     async with virtual_rig(tmp_path, "sensorsini") as rig, opened(rig.link, "sensorsini") as driver:
         guardian = driver.link.line.outlet.process
         assert os.getsid(guardian.pid) == guardian.pid
-        status = Path(f"/proc/{guardian.pid}/status").read_text()
-        assert int(status.partition("VmLck:")[2].split()[0]) > 0
+        assert locked_kb(guardian.pid) > 0
         for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTSTP):
             guardian.send_signal(number)
         await driver.start_motor()
