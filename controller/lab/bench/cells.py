@@ -16,6 +16,7 @@ from controller.config import (
     Table,
     find_preset,
     load_config,
+    load_kind,
     parse_config,
     presets,
 )
@@ -116,9 +117,10 @@ def table_of(plant: str) -> Table:
         return load_config(Path(plant)).given
     if ":" in plant or "-v" in plant:
         return {"plant": {"kind": "gymnasium", "id": plant}}
+    simulated = (name for name, keys in presets() if load_kind("plant", keys["kind"]).in_process)
     raise InputError(
-        f"There is no such plant. Name a preset ({', '.join(dict(presets()))}), a config file, "
-        "or a Gymnasium id with its version, such as CartPole-v1."
+        f"There is no such plant. Name a preset ({', '.join(simulated)}), a config file, or a "
+        "Gymnasium id with its version, such as CartPole-v1."
     )
 
 

@@ -4,9 +4,9 @@ import math
 import numpy as np
 import pytest
 
-from controller.cli.bench.paper import trace_job
 from controller.lab.bench.cells import make_cell
 from controller.lab.bench.learning_run import RunResult
+from controller.lab.papers.paper_experiments import trace_job
 from controller.lab.papers.paper_table import for_reading, summarise_trials
 from tests.command import adhdp, run_fast
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from controller.cli.bench.timing import row_of, verdict
+from controller.lab.bench.timing import row_of, verdict
 from tests.command import adhdp
 
 

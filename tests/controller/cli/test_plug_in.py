@@ -1,6 +1,7 @@
 """A plant from another package gets all that a built-in one does."""
 
 import json
+import re
 import tomllib
 
 import pytest
@@ -105,7 +106,9 @@ def test_every_command_uses_what_the_kind_supplies(command, tmp_path):
     text = train(command, "sieve", tmp_path)
     assert "# Mind the floor." in text
     assert tomllib.loads(text)["plant"] == {"kind": "full", "leak_per_s": 2.0}
-    assert "stepper, bare, sieve, gymnasium" in adhdp("init", "colander", status=2).stderr
+    assert {"paper", "bare", "sieve"} <= set(
+        re.split(r"[:,] ", adhdp("init", "x", status=2).stderr)
+    )
     assert "leaks 2.0 a second" in command("check tank.toml")
     assert json.loads(command("eval kept --json"))["gain"] < 0
     assert "Kept in kept." in command("export policy kept --output - --format c")
