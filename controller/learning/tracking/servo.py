@@ -1,6 +1,6 @@
 """The wrapper that makes a learner follow the task's goals. With none, it passes all through."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -41,6 +41,8 @@ class Servo:
         """By channel, each with the plant time of its start."""
         self._steered: list[int] = []
         """The channels with a goal, and those on their way back to zero from one."""
+        self._weighted: set[int] = set()
+        """The channels whose weight in the cost has been raised for a goal."""
         self._sweeps: Iterator[None] | None = None
         self._steering = Steering(len(self._names))
         self._feedback: Feedback | None = None
@@ -87,7 +89,7 @@ class Servo:
             schedules.pop(at := self._names.index(name), None)
             schedules |= {at: (schedule, start_s)} if schedule else {}
         if settings != self.settings or schedules.keys() != self._schedules.keys():
-            self._retune(settings, [self._names[at] for at in schedules])
+            self._retune(settings, schedules)
         self._schedules = schedules
         self._steer({*schedules, *self._steered}, or_else=set(schedules))
         self._told.clear()
@@ -96,7 +98,7 @@ class Servo:
     def on_other_weights(self) -> None:
         """Stored weights come with the gains of the cost that they were stored under."""
         if self.settings is not None:
-            self._retune(self.settings, [self._names[at] for at in self._schedules])
+            self._retune(self.settings, self._schedules)
 
     def finish_retuning(self) -> None:
         for _ in self._sweeps or ():
@@ -151,6 +153,10 @@ class Servo:
             if has_swept or is_stale:
                 self._designed_revision = revision
                 self.redesign()
+            # A young fit is the likelier to fall under the stiffer gains that a goal brings.
+            is_young = explore and self._feedback and not self._feedback.is_trusted
+            if (weighted := set() if is_young else set(self._schedules)) != self._weighted:
+                self._retune(self.settings, weighted)
             self._aim(self.usable_design(explore))
         return has_swept
 
@@ -161,9 +167,10 @@ class Servo:
         if self._feedback is None:
             self._steering = Steering(len(self._names))
 
-    def _retune(self, settings: Any, goals: list[str]) -> None:
+    def _retune(self, settings: Any, weighted: Collection[int]) -> None:
         assert isinstance(self.learner, Retunable)
-        self._sweeps, self.settings = self.learner.retune(settings, goals), settings
+        self._sweeps = self.learner.retune(settings, [self._names[at] for at in weighted])
+        self.settings, self._weighted = settings, set(weighted)
 
     def _steer(self, channels: set[int], or_else: set[int] | None = None) -> None:
         """Each channel that is steered takes up an action."""
