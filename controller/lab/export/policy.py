@@ -34,7 +34,7 @@ def export_policy(stored: StoredPolicy, output: Path, form: str, c_name: str) ->
     follow_config(servo := Servo(Task(spec), learner), config, retune=is_changed)
     policy, goal = learner.policy(), None
     if design := frozen_design(servo):
-        policy = with_integral_action(policy, design)
+        policy = with_integral_action(policy, design, servo.switched)
         goal = goal_document(servo, design) | {"config": config.as_table()["goal"]}
     document = {**policy_document(policy, spec, about, goal), **notes.keys}
     text = c_header(document, c_name) if form == "c" else json.dumps(document, indent=1) + "\n"

@@ -118,6 +118,10 @@ def _goal_parts(document: Document) -> dict[str, str]:
         parts["sums"] += [
             f"{last}[{at}] += {_dot(row, shaped)};" for at, row in enumerate(goal["feedforward"])
         ]
+        asked, first = _elements(last, len(document["actions"])), len(document["start"]) - count
+        parts["sums"] += [
+            f"v0[{at}] += {_dot(row, asked)};" for at, row in enumerate(goal["recall"], first)
+        ]
     shaping = Template((TEMPLATES / "goal.h.in").read_text())
     return {
         "shaping": shaping.substitute(lags=lags, share=_real(goal["lag_share"])) if count else "",

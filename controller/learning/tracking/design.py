@@ -17,12 +17,12 @@ from plant_adapters.protocol import Vector
 
 # Time constants, in units of the loop's mean delay: of the integral action, and of each lag that
 # shapes a move.
-INTEGRAL_TIME, SHAPING_TIME = 0.5, 0.35
+INTEGRAL_TIME, SHAPING_TIME = 0.6, 0.28
 SHAPING_LAGS = 3
 # Any quicker, the integral action would mostly follow the sensors' noise.
 SHORTEST_DELAY_TICKS = 10.0
 # The shares of a limit that holding a goal may use up, and that moving to it may.
-HOLDING_SHARE, MOVING_SHARE = 0.9, 0.5
+HOLDING_SHARE, MOVING_SHARE = 0.9, 0.7
 # A channel with no limit may have to shift by this many scales, to hold another at its goal.
 LARGEST_SHIFT = 3.0
 # Where several actions could hold a goal, this much cost on each settles the choice.

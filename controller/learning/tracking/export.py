@@ -1,5 +1,6 @@
 """A frozen learner and its servo as plain arrays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,15 +15,20 @@ METHOD = (
     "As a trial starts, ramp and every lag are 0. On each sample, before the action is clipped: "
     "clip each value to within its reach, and move its ramp towards that by at most top_step. Each "
     "of the lags in turn closes lag_share of its gap to the one before, the first to the ramp. Add "
-    "feedforward @ the last lag to v. The values may be changed at any time. To keep to a smooth "
-    "path, give them lead_s early."
+    "feedforward @ the last lag to v. Then add recall @ v to the memory's last entries, one for "
+    "each goal. The values may be changed at any time. To keep to a smooth path, give them lead_s "
+    "early."
 )
 
 
-def with_integral_action(policy: Policy, design: Design) -> Policy:
-    """The memory gains an entry for each goal: the standing error that it is making up for."""
+def with_integral_action(policy: Policy, design: Design, recalled: Sequence[int] = ()) -> Policy:
+    """The memory gains an entry for each goal: the standing error that it is making up for.
+
+    It leaves out the part of the `recalled` actions, which the goal's `recall` adds.
+    """
     size, goals, share = len(policy.start), len(design.reach), design.integral_share
     of_step, of_state = np.split(share * design.standing_error, [-size], axis=1)
+    of_step[:, list(recalled)] = 0.0
     carry = np.block(
         [
             [policy.carry, np.zeros((size, goals))],
@@ -54,6 +60,8 @@ def frozen_design(servo: Servo) -> Design | None:
 
 
 def goal_document(servo: Servo, design: Design) -> dict[str, Any]:
+    share, is_switched = design.integral_share, [a.bang_bang for a in servo.task.spec.actions]
+    recall = share / (1 - share) * design.standing_error[:, : len(is_switched)] * is_switched
     return {
         "channels": list(servo.task.goal),
         "values": list(servo.task.goal.values()),
@@ -62,6 +70,7 @@ def goal_document(servo: Servo, design: Design) -> dict[str, Any]:
         "lags": SHAPING_LAGS,
         "lag_share": design.shaping_share,
         "feedforward": design.feedforward.tolist(),
+        "recall": recall.tolist(),
         "lead_s": design.lag_ticks * servo.task.spec.period_s,
         "method": METHOD,
     }

@@ -48,6 +48,9 @@ class Servo:
         self._feedback: Feedback | None = None
         self.design: Design | None = None
         self._design_age, self._designed_revision = 0, -1
+        self.switched = [at for at, action in enumerate(task.spec.actions) if action.bang_bang]
+        """Only their sign acts. The rest of what was asked of them counts as a load."""
+        self._asked = np.zeros(len(task.spec.actions))
         self._told: set[str] = set()
         self._time_s, self._is_disturbed = 0.0, False
 
@@ -109,6 +112,7 @@ class Servo:
         self.learner.start_trial()
         if self._steered:
             self._steering = Steering(len(self._names))
+            self._asked = 0 * self._asked
             self.task.reference.fill(0.0)
             self._steer(set(self._schedules))
             self.redesign()
@@ -120,9 +124,12 @@ class Servo:
     def act(self, explore: bool, pulse: Vector | None = None) -> Vector:
         """`pulse` was added to the last command. It counts as a load, as one from outside would."""
         action = self.learner.act(explore)
-        if not (self._steered and self._steerable):
-            return action
-        step = self._steerable.last_step()
+        if self._steered and self._steerable:
+            action = self._asked = self._steer_action(action, self._steerable, explore, pulse)
+        return action
+
+    def _steer_action(self, action: Vector, learner: Steerable, explore: bool, pulse: Vector | None) -> Vector:
+        step = learner.last_step()
         if step is None:
             return action
         if self._feedback is None or not self.design:
@@ -135,6 +142,7 @@ class Servo:
         both = np.concatenate(step)
         if pulse is not None:
             both[: len(pulse)] -= pulse
+        both[self.switched] = self._asked[self.switched]
         target, used = self._target(design), None if self._is_disturbed else both
         return action + self._steering.toward(target, self._steered, design, used)
 
