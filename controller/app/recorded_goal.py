@@ -1,6 +1,5 @@
 """A goal that is a column of a CSV file."""
 
-import codecs
 import math
 import time
 from collections.abc import Callable
@@ -41,10 +40,9 @@ def _lines(path: Path) -> list[str]:
             content = file.read(LARGEST_BYTES + 1)
     except OSError as error:
         raise InputError(f"{error.strerror}. Check its path and permissions.") from error
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    text = content.decode("utf-8-sig", errors="replace")
     if "\0" in text:
-        raise InputError("It is not text. Save the sheet as CSV.")
+        raise InputError("It is not UTF-8 text. Save the sheet as CSV in UTF-8.")
     lines = text.splitlines()
     if len(content) > LARGEST_BYTES or len(lines) > MOST_ROWS:
         raise InputError(

@@ -22,7 +22,7 @@ class LqrSettings(Settings):
     """The cost of the command. Higher is gentler."""
     weights: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(default_factory=dict)
     """Weights that replace the plant's, by channel, such as { x = 4.0 }."""
-    goal_weight: float = Field(5.0, ge=0, le=1e9)
+    goal_weight: float = Field(2.0, ge=0, le=1e9)
     """What a goal adds to its channel's weight."""
 
 

@@ -13,7 +13,7 @@ from controller.learning.task import Task
 from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
 
-EFFORT_WEIGHT, GOAL_WEIGHT = 0.03, 10.0
+EFFORT_WEIGHT, GOAL_WEIGHT = 0.03, 2.0
 LARGEST_WEIGHT = 1e9
 
 
@@ -22,8 +22,9 @@ class CostSettings(Settings):
         default_factory=dict
     )
     """Utility weights that replace the plant's, by channel, such as { x = 4.0 }."""
-    goal_weight: float = Field(GOAL_WEIGHT, ge=0, le=LARGEST_WEIGHT)
-    """What a goal adds to its channel's weight. It is scaled with the sum of `weights`."""
+    goal_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[GOAL_WEIGHT])
+    """What a goal adds to its channel's weight. Unset: 2, or on a rig 30, scaled with the sum of
+    `weights`."""
     effort_weight: float | None = Field(
         None, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT, examples=[EFFORT_WEIGHT]
     )
@@ -58,9 +59,11 @@ class Cost:
         effort = settings.effort_weight or EFFORT_WEIGHT * action_scale
         jerk = tuning.jerk_weight * channel_scale * action_scale if jerk is None else jerk
         past = tuning.past_action_weight * channel_scale * action_scale if past is None else past
+        goal = settings.goal_weight
+        goal = GOAL_WEIGHT * channel_scale * action_scale if goal is None else goal
 
         self.scale = max(
-            settings.goal_weight * channel_scale * bool(goals),
+            goal * bool(goals),
             channel_scale,
             effort / EFFORT_WEIGHT,
             jerk / TUNING.jerk_weight,
@@ -70,7 +73,7 @@ class Cost:
         weights = np.zeros(observer.size)
         weights[observer.past_actions] = past
         has_goal = np.array([channel.name in goals for channel in spec.channels])
-        weights[: observer.sensors] = channels + settings.goal_weight * channel_scale * has_goal
+        weights[: observer.sensors] = channels + goal * has_goal
         self.of_state: Matrix = np.diag(weights) * spec.period_s
         efforts = [effort * spec.period_s] * len(spec.actions)
         self.of_step: Matrix = np.diag(efforts + [0.0] * observer.size)

@@ -16,6 +16,11 @@ class TaskEvent(EventKind, topic="task"):
     PULSED = INFO, "A pulse of {seconds:g} s: {text}."
     SKIPPED = WARNING, "The script's entry at {at_s:g} s is left out. {cause}"
     WAITING = INFO, "The goal waits until the learner has a policy that it trusts."
+    NO_DESIGN = (
+        WARNING,
+        "The goal is not being followed: by the learner's own fit, its loop is not stable.",
+        "If that lasts, raise learner.exploration.floor for a while, so that the fit improves.",
+    )
     CANNOT_HOLD = (
         WARNING,
         "By what has been learned, {name} can be held only within ±{reach:.3g}{unit}: any farther "

@@ -36,9 +36,11 @@ def with_integral_action(policy: Policy, design: Design, recalled: Sequence[int]
         ]
     )
     (layer,), first = policy.layers, policy.first_sense
+    # With `first_sense`, the start stands for the memory after a first sample of zeros.
+    first_error = (of_step[:, -size:] + of_state) @ policy.start * (first is not None)
     return replace(
         policy,
-        start=np.append(policy.start, np.zeros(goals)),
+        start=np.append(policy.start, first_error),
         carry=carry,
         sense=np.vstack((policy.sense, of_state @ policy.sense)),
         first_sense=None if first is None else np.vstack((first, of_state @ first)),

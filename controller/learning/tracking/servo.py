@@ -14,7 +14,7 @@ from controller.learning.tracking.goals import GoalSettings, Schedule, schedule_
 from controller.learning.tracking.protocol import Aim, Feedback, Retunable, Steerable
 from controller.learning.tracking.steering import Steering
 from plant_adapters.errors import InputError
-from plant_adapters.events import Event
+from plant_adapters.events import Event, EventKind
 from plant_adapters.protocol import Sample, Vector
 
 REDESIGN_TICKS = 10
@@ -51,7 +51,7 @@ class Servo:
         self.switched = [at for at, action in enumerate(task.spec.actions) if action.bang_bang]
         """Only their sign acts. The rest of what was asked of them counts as a load."""
         self._asked = np.zeros(len(task.spec.actions))
-        self._told: set[str] = set()
+        self._told: set[EventKind] = set()
         self._time_s, self._is_disturbed = 0.0, False
 
     def allowed_reach(self) -> list[float]:
@@ -165,7 +165,7 @@ class Servo:
             is_young = explore and self._feedback and not self._feedback.is_trusted
             if (weighted := set() if is_young else set(self._schedules)) != self._weighted:
                 self._retune(self.settings, weighted)
-            self._aim(self.usable_design(explore))
+            self._aim(explore)
         return has_swept
 
     def redesign(self) -> None:
@@ -213,10 +213,14 @@ class Servo:
             for at, (schedule, start_s) in sorted(self._schedules.items())
         }
 
-    def _aim(self, design: Design | None) -> None:
+    def _aim(self, explore: bool) -> None:
         assert self._steerable
+        design = self.usable_design(explore)
         task, steered, expected = self.task, self._steered, self._steering.expected
-        task.shortfall = self._out_of_reach() or (None if design else TaskEvent.WAITING())
+        task.shortfall = shortfall = self._shortfall(explore)
+        if shortfall and shortfall.kind not in self._told:
+            self._told.add(shortfall.kind)
+            shortfall.emit()
         if design:
             task.reference[:] = design.shift.dot(expected[steered])
         left = abs(self._target(design) - expected[steered]) if design else 0.0
@@ -225,17 +229,14 @@ class Servo:
         if not is_moving:
             self._steer(set(self._schedules))
 
-    def _out_of_reach(self) -> Event | None:
-        if not (self.design and self._feedback and self._feedback.is_trusted):
-            return None
+    def _shortfall(self, explore: bool) -> Event | None:
+        if self._feedback is None or (explore and not self._feedback.is_trusted):
+            return TaskEvent.WAITING()
+        if self.design is None:
+            return TaskEvent.NO_DESIGN()
         for at, reach in zip(self._steered, self.design.reach.tolist(), strict=True):
             channel = self.task.spec.channels[at]
-            goal = abs(self.task.goal.get(channel.name, 0.0))
-            if reach < max(goal, SMALLEST_REACH * channel.scale):
+            if reach < max(abs(self.task.goal.get(channel.name, 0)), SMALLEST_REACH * channel.scale):
                 unit = f" {channel.unit}".rstrip()
-                event = TaskEvent.CANNOT_HOLD(name=channel.name, reach=reach, unit=unit)
-                if channel.name not in self._told:
-                    self._told.add(channel.name)
-                    event.emit()
-                return event
+                return TaskEvent.CANNOT_HOLD(name=channel.name, reach=reach, unit=unit)
         return None
