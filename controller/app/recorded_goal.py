@@ -1,6 +1,7 @@
 """A goal that is a column of a CSV file."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +22,7 @@ LATEST_START_S = 1e6
 ROWS_BETWEEN_PAUSES = 100
 QUANTITIES = {"m": "position", "rad": "angle"}
 TIME_NAMES = ("time_s", "time", "t")
+FORMULA_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
 
 Parser = Callable[[str], float]
 
@@ -70,7 +72,7 @@ def _points(
     for number, line in enumerate(lines[layout.first_line :], layout.first_line + 1):
         if number % ROWS_BETWEEN_PAUSES == 0:
             time.sleep(1e-6)
-        if is_remark(line):
+        if is_remark(line) and not FORMULA_ERROR.match(line):
             continue
         row = split(line, layout.separator)
         try:

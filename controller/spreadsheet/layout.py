@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -90,8 +91,8 @@ class Layout:
 
 def find_layout(lines: Sequence[str], columns: Sequence[Column]) -> Layout:
     content = {at: line for at, line in enumerate(lines) if not is_remark(line)}
-    latest = list(content.values())[-SAMPLED_LINES:][::5]
-    separator = max(SEPARATORS, key=lambda s: sum(_digits(split(line, s)) for line in latest))
+    latest = list(content.values())[-SAMPLED_LINES // 5 :]
+    separator = max(SEPARATORS, key=lambda s: _merit([split(line, s) for line in latest]))
     rows = {at: [cell.strip() for cell in split(line, separator)] for at, line in content.items()}
     counts = {at: count for at, row in rows.items() if (count := sum(map(_is_value, row))) >= 2}
     if not counts:
@@ -156,6 +157,14 @@ def _is_unit_row(row: list[str]) -> bool:
 
 def _is_value(cell: str) -> bool:
     return bool(marks_of(cell)) or is_clock(cell) or cell.casefold() in ("na", "nan", "null")
+
+
+def _merit(rows: list[list[str]]) -> int:
+    """Of a separator. Only rows of one width count, so that a title or a total does not."""
+    by_width = Counter[int]()
+    for row in rows:
+        by_width[len(row)] += _digits(row)
+    return max(by_width.values(), default=0)
 
 
 def _digits(row: list[str]) -> int:

@@ -134,7 +134,11 @@ def steps(arguments):
                     "falls": int(falls.sum()),
                 }
             )
-    print(as_text(rows), "Each cell is the median, or for standing_mm the mean, / the worst.", sep="\n")
+    print(
+        as_text(rows),
+        "Each cell is the median, or for standing_mm the mean, / the worst.",
+        sep="\n",
+    )
 
 
 def square(arguments):
@@ -202,7 +206,11 @@ def cost(arguments):
             gains = np.append(weights @ policy["sense"], weights[4:6])
             ratios.append(discounted_cost(plant, gains, weights @ policy["start"], starts) / best)
         rows.append(
-            {"learner": learner, "median": f"{np.median(ratios):.4f}", "worst": f"{max(ratios):.4f}"}
+            {
+                "learner": learner,
+                "median": f"{np.median(ratios):.4f}",
+                "worst": f"{max(ratios):.4f}",
+            }
         )
     print(as_text(rows))
 

@@ -21,7 +21,10 @@ def read(tmp_path, content, **keys):
         ("\ufeffZeit;Soll\r\n0;0\r\n2;0,1\r\n4;-0,1\r\n;\r\n", {}),
         ("Lab 3,,\n\nx (mm),t (ms),note\n0,0,start\n100,2000,\n,3000,\n-100,4000,end\n", {}),
         ("clock\ty\tz\n14:00:00\t9\t0\n14:00:02\t9\t10\n14:00:04\t9\t-10\n", {"column": "z:cm"}),
-        ("a,b,c\n0,5,1700000000\n0.1,5,1700000002\n-0.1,5,1700000004", {"column": 1, "time_column": 3}),
+        (
+            "a,b,c\n0,5,1700000000\n0.1,5,1700000002\n-0.1,5,1700000004",
+            {"column": 1, "time_column": 3},
+        ),
         ("tick,time_s,state_x,goal_x\n1,0,7,0\n2,2,7,0.1\n3,4,7,-0.1\n", {}),
     ],
 )
@@ -41,6 +44,7 @@ def test_it_can_repeat_and_jump(tmp_path):
     [
         ("", "is empty"),
         ("t,x\n0,0\n1,left\n2,0\n", "Line 3, '1,left'"),
+        ("t,x\n0,0\n#REF!,1\n2,0\n", "Line 3"),
         ("t,x\n0,0\n1,inf\n2,0\n", "Line 3"),
         ("t,x\n0,0\n1,0,5\n2,0\n", "Line 3"),
         ("t,x\n0,0\n2,0\n1,0\n", "goes back on line 4"),

@@ -128,7 +128,9 @@ class Servo:
             action = self._asked = self._steer_action(action, self._steerable, explore, pulse)
         return action
 
-    def _steer_action(self, action: Vector, learner: Steerable, explore: bool, pulse: Vector | None) -> Vector:
+    def _steer_action(
+        self, action: Vector, learner: Steerable, explore: bool, pulse: Vector | None
+    ) -> Vector:
         step = learner.last_step()
         if step is None:
             return action
@@ -236,7 +238,9 @@ class Servo:
             return TaskEvent.NO_DESIGN()
         for at, reach in zip(self._steered, self.design.reach.tolist(), strict=True):
             channel = self.task.spec.channels[at]
-            if reach < max(abs(self.task.goal.get(channel.name, 0)), SMALLEST_REACH * channel.scale):
+            if reach < max(
+                abs(self.task.goal.get(channel.name, 0)), SMALLEST_REACH * channel.scale
+            ):
                 unit = f" {channel.unit}".rstrip()
                 return TaskEvent.CANNOT_HOLD(name=channel.name, reach=reach, unit=unit)
         return None

@@ -56,7 +56,8 @@ def test_an_exported_policy_gives_the_frozen_controllers_commands(tmp_path, plan
 
     ticks, action = open_run(tmp_path).ticks(trial=1), document["actions"][0]["name"]
     samples = np.column_stack([ticks[f"state_{c['name']}"] for c in document["channels"]])[:-1]
-    steps = [(int(at > 0), sample, [0]) for at, sample in enumerate(samples)]
+    applied = ticks[f"applied_{action}"][:-1]
+    steps = [(2 * (at > 0), sample, [applied[at - 1]]) for at, sample in enumerate(samples)]
     actions, _ = in_c(header, steps, tmp_path)
-    assert actions[:, 1] == pytest.approx(ticks[f"applied_{action}"][:-1], abs=1e-9)
+    assert actions[:, 1] == pytest.approx(applied, abs=1e-9)
     assert samples[-1, 0] > 0.5 * document["goal"]["values"][0]

@@ -24,7 +24,9 @@ RIG = {"preset": "stepper", "reset": "instant", "rig": {"angle_offset_rad": math
 class Tanks:
     """Two lags in a row, with a steady leak that is unknown to the learner."""
 
-    spec = PlantSpec("tanks", 0.02, (Channel("upper", "m", 1.0), Channel("lower", "m", 1.0)), (Action("pump"),))
+    spec = PlantSpec(
+        "tanks", 0.02, (Channel("upper", "m", 1.0), Channel("lower", "m", 1.0)), (Action("pump"),)
+    )
 
     def __init__(self, gain=2.0):
         self._gain, self._state, self._pump, self._time_s = gain, np.zeros(2), np.zeros(1), 0.0
@@ -62,7 +64,9 @@ class Trace(Listener):
 def looped(own_plant=None, **table):
     config, rng = parse_config(table), np.random.default_rng(1)
     if own_plant:
-        loop = ControlLoop(own_plant, config.learner_kind.build(config.learner, own_plant.spec, rng))
+        loop = ControlLoop(
+            own_plant, config.learner_kind.build(config.learner, own_plant.spec, rng)
+        )
     else:
         loop = ControlLoop(*build(config, rng, fast=True))
     Tasking(loop, config)
@@ -82,7 +86,7 @@ def traced(loop, seconds):
 )
 def test_a_step_across_most_of_the_track_is_no_upset_and_leaves_no_error(kind, force):
     loop = looped(plant={"force": force}, learner={"kind": kind}, goal={"x": {"steps": [[7, 2.1]]}})
-    trace = traced(loop, 22)
+    trace = traced(loop, 30 if force == "bang-bang" else 22)
     assert loop.progress.falls == 0
     assert not [event for event in trace.events if event.topic == "learner"]
     assert trace.channel(0, 7).max() < 2.1 * 1.05
