@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, runtime_checkable
 
@@ -19,6 +20,8 @@ from plant_adapters.settings import SettingsT
 Vector = NDArray[np.float64]
 
 LONGEST_HIDDEN_FAULT_S = 4.0
+# For a pole with no limit of its own.
+UPRIGHT_RAD = math.radians(12)
 
 
 @dataclass(frozen=True)
@@ -81,8 +84,10 @@ class PlantSpec:
     positions_only: bool = False
     """No channel is the rate of another, so one sample is not the whole state."""
     swings_up: bool = False
-    """Trials start with the pole wherever it is. An angle that wraps ends none: its limit only
-    says what counts as upright."""
+    """Trials start with the pole wherever it is. Its angle ends none: that limit only says what
+    counts as upright."""
+    swing_up_timeout_s: float = 60.0
+    """How long a learned swing-up may take before it faults."""
 
     def __post_init__(self) -> None:
         # These names become folders and telemetry columns.
@@ -106,6 +111,27 @@ class PlantSpec:
     @property
     def goal_channels(self) -> tuple[Channel, ...]:
         return () if self.reports_cost else tuple(c for c in self.channels if c.takes_goal)
+
+    @cached_property
+    def pole(self) -> int | None:
+        """Of the channels that wrap, the one with the smallest scale, or the last such."""
+        angles = [at for at, channel in enumerate(self.channels) if channel.wraps]
+        return min(reversed(angles), key=lambda at: self.channels[at].scale, default=None)
+
+    @property
+    def trial_limits(self) -> list[float]:
+        """For each channel, the size that ends a trial."""
+        free = self.pole if self.swings_up else None
+        return [
+            math.inf if at == free else c.limit or math.inf for at, c in enumerate(self.channels)
+        ]
+
+    def is_upright(self, state: Vector) -> bool:
+        """Whether the pole, if there is one, is within its limit."""
+        if self.pole is None:
+            return True
+        bound = self.channels[self.pole].limit or UPRIGHT_RAD
+        return abs(math.remainder(state.item(self.pole), math.tau)) < bound
 
     @property
     def scales(self) -> Vector:

@@ -12,6 +12,7 @@ from controller.app.tasking import Tasking
 from controller.config import Config, LoopSettings
 from controller.learning.lqr import ModelBased
 from controller.learning.protocol import Learner
+from controller.learning.swing.reset import LearnedReset
 from controller.runtime.loop import ControlLoop
 from plant_adapters.errors import InputError
 from plant_adapters.linear_model import Modelled
@@ -28,9 +29,18 @@ def build(
             "this process can run with --fast, or be scored by `adhdp eval`."
         )
     plant_rng, learner_rng = rng.spawn(2)
-    context = PlantContext(config.period_s, plant_rng, fast, state_dir)
+    learner_swings = config.learner_kind.swings_up
+    reset_swings = getattr(config.plant, "reset", None) == "learned" and not learner_swings
+    swings_up = learner_swings or reset_swings
+    context = PlantContext(config.period_s, plant_rng, fast, state_dir, swings_up)
     plant = config.plant_kind.build(config.plant, context)
-    learner = config.learner_kind.build(config.learner, plant.spec, learner_rng)
+    if swings_up and not plant.spec.swings_up:
+        raise InputError(
+            f"{plant.spec.name} cannot start a trial with its pole hanging, which hdp-swing needs. "
+            "Choose another learner.kind. A plant of your own says swings_up in its spec."
+        )
+    wrapped = LearnedReset(plant, rng.spawn(1)[0]) if reset_swings else plant
+    learner = config.learner_kind.build(config.learner, wrapped.spec, learner_rng)
     if isinstance(learner, ModelBased):
         if not isinstance(plant, Modelled):
             raise InputError(
@@ -38,7 +48,7 @@ def build(
                 "none. Choose another learner.kind."
             )
         learner.use_model(plant.linear_model)
-    return plant, learner
+    return wrapped, learner
 
 
 def try_building(config: Config) -> None:

@@ -9,6 +9,7 @@ from controller.app.run_options import RunOptions
 from controller.app.session import Host, open_session
 from controller.config import Config
 from controller.learning.protocol import Converging
+from controller.learning.swing.reset import LearnedReset
 from controller.runtime.loop import ControlLoop
 from controller.runtime.progress import TIME_TOLERANCE_S, Progress
 from controller.runtime.status import Status
@@ -39,6 +40,7 @@ async def run_routine(
     """Through the real loop, with its supervisor, limits and telemetry."""
     with open_session(config, chosen, host) as run:
         rig, supervisor = run.loop.plant, run.loop.supervisor
+        rig = rig.plant if isinstance(rig, LearnedReset) else rig
         if not isinstance(rig, Commissionable):
             raise InputError(
                 f"The plant {rig.spec.name} is not a rig. Give a config for one, such as "

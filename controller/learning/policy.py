@@ -25,6 +25,8 @@ class Policy:
     sense: Matrix
     layers: tuple[Layer, ...]
     first_sense: Matrix | None = None
+    scope: str | None = None
+    """What it leaves out, if the learner does more than this."""
 
 
 @runtime_checkable

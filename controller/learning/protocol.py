@@ -86,3 +86,5 @@ class LearnerKind(Generic[SettingsT]):
 
     settings: type[SettingsT]
     build: Callable[[SettingsT, PlantSpec, np.random.Generator], Learner]
+    swings_up: bool = False
+    """It stands the pole up itself, so its trials start from hanging."""

@@ -18,6 +18,7 @@ from controller.runtime.records import Listener, Outcome, Tick
 from controller.runtime.rewind import Mark, Rewind, are_finite
 from controller.runtime.success import criterion_for
 from controller.runtime.supervisor import TRIAL_MODES, Mode, Supervisor
+from controller.runtime.swing_ups import SwingUpWatch
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.events import Event
 from plant_adapters.protocol import Guarded, Phase, Plant, Sample, Vector
@@ -38,6 +39,7 @@ class ControlLoop:
         self.servo = Servo(self.task, learner)
         self.experiment = Experiment(plant)
         self.progress = Progress(criterion_for(self.task, learner))
+        self._swing_ups = SwingUpWatch(plant.spec)
         self.listeners: list[Listener] = []
         self.weights_revision = 0
         """Goes up whenever the weights change."""
@@ -185,6 +187,8 @@ class ControlLoop:
         mode, appraisal = supervisor.mode, None
         if progress.running_trial:
             appraisal = self._conclude_step(sample)
+            if self.plant.spec.swings_up:
+                self._watch_pole(sample)
         elif mode in TRIAL_MODES:
             progress.start_trial(sample)
         elif mode is Mode.RESETTING:
@@ -265,6 +269,18 @@ class ControlLoop:
         elif not self._recover():
             self._trip(WeightsEvent.NOT_FINITE())
         return appraisal
+
+    def _watch_pole(self, sample: Sample) -> None:
+        """A fall starts a new trial at once, and the plant and the learner simply go on."""
+        if not (trial := self.progress.running_trial):
+            return
+        has_fallen = self._swing_ups.has_fallen(trial, sample)
+        self.progress.swing_up_s = self._swing_ups.swing_up_s
+        if has_fallen:
+            self._end_trial(Outcome.FELL)
+            self.progress.start_trial(sample)
+        elif fault := self._swing_ups.fault(trial):
+            self._trip(fault)
 
     def _update(self) -> bool:
         """Returns False if the learner's numbers have run away, which LAPACK and floats raise."""

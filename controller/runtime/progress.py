@@ -25,6 +25,8 @@ class Progress:
     """How often non-finite weights have been replaced by good ones."""
     steps_in_falls: int = 0
     longest_trial_s: float = 0.0
+    swing_up_s: float | None = None
+    """From the start of the first trial until a learner had swung the pole up to stay."""
     elapsed_s: float = 0.0
     trial: Trial | None = None
     """The trial under way, or else the last one."""
@@ -79,6 +81,7 @@ class Progress:
             "trials": self.trials,
             "falls": self.falls,
             "longest_trial_s": round(self.longest_trial_s, 6),
+            "swing_up_s": None if self.last_trial_failed else self.swing_up_s,
             "total_updates": self.total_updates,
             "recoveries": self.recoveries,
             "plant_problem": self.plant_problem,

@@ -54,6 +54,8 @@ class HeldState(SuccessCriterion):
 
     @property
     def shortfall(self) -> str | None:
+        if self._is_down:
+            return "The pole is not upright."
         if self._task.shortfall or self._stray is None:
             return self._task.shortfall
         channel, value, tolerance = self._stray
@@ -65,11 +67,16 @@ class HeldState(SuccessCriterion):
 
     def start_over(self) -> None:
         self.held_s = 0.0
+        self._is_down = False
         self._mean_squares = [0.0] * len(self._channels)
         self._stray: tuple[Channel, float, float] | None = None
 
     def count_step(self, sample: Sample, step_s: float) -> None:
-        self._stray = None
+        if self._task.spec.swings_up and not self._task.spec.is_upright(sample.state):
+            self.start_over()
+            self._is_down = True
+            return
+        self._stray, self._is_down = None, False
         for at, tolerance in self._watched:
             value = sample.state.item(at) - self._task.reference.item(at)
             size = min(LARGEST_COUNTED_SIZE, abs(value) / tolerance)

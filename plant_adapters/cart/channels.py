@@ -20,7 +20,7 @@ def cartpole_channels(half_track_m: float, top_speed_m_s: float = 1.0) -> tuple[
             "rad",
             scale=ANGLE_LIMIT_RAD,
             limit=ANGLE_LIMIT_RAD,
-            weight=1.0,
+            wraps=True,
             takes_goal=False,
         ),
         # While the angle keeps its limit, no noise on its rate says that the pole is not held.

@@ -62,6 +62,8 @@ class Cart:
             history_s=HISTORY_S,
             physical=physical,
             arm_refusal=arm_refusal,
+            swings_up=context.swings_up,
+            swing_up_timeout_s=settings.swing_up_timeout_s,
         )
         path = context.state_dir and context.state_dir / "calibration" / f"{name}.json"
         self.link = link
@@ -231,7 +233,7 @@ class Cart:
             self.routine_is_done = True
             yield from repeat(0.0)
         self._progress.end_trial()
-        yield from self.resets.prepare_trial()
+        yield from self.resets.prepare_trial(self.spec.swings_up)
 
     def _take(self, reading: Reading) -> bool:
         """Work out where the trial stands. Returns whether the step is the rig's own response."""
@@ -246,6 +248,11 @@ class Cart:
         if self._is_ready:
             self._phase, self._is_ready = Phase.RUNNING, False
             resets.motion.judge_pole_afresh(is_free=True)
+        elif self._phase is Phase.RUNNING and self.spec.swings_up:
+            if fault:
+                self._phase = Phase.FELL
+            elif self._progress.has_held and resets.is_due_a_recheck and self._hangs():
+                self._phase = Phase.ENDED
         elif self._phase is Phase.RUNNING:
             has_dropped = abs(estimator.state.theta) >= ANGLE_LIMIT_RAD
             if has_dropped or fault or resets.guard.must_brake(self._ahead):
@@ -253,6 +260,9 @@ class Cart:
             elif estimator.angle_unseen_s > LONGEST_BLIND_S:
                 self._phase = Phase.ENDED
         return resets.motion.pole_is_free and estimator.is_measured and self._is_echoed(reading)
+
+    def _hangs(self) -> bool:
+        return math.cos(self.resets.estimator.state.theta) < 0
 
     def _is_echoed(self, reading: Reading) -> bool:
         recent = islice(self.resets.estimator.sent, ECHO_TICKS)
@@ -263,7 +273,8 @@ class Cart:
         estimator = self.resets.estimator
         try:
             motion.check(in_trial or self.resets.is_swinging, self.resets.is_creeping)
-            if in_trial:
+            # A swing-up may well need the full effort throughout.
+            if in_trial and abs(estimator.state.theta) < ANGLE_LIMIT_RAD:
                 asked = max(abs(action), abs(estimator.known.model.past_dead_zone(action)))
                 self._progress.count_tick(asked >= self.settings.max_effort)
         except RigFaultError as error:

@@ -2,7 +2,7 @@
 
 from plant_adapters.cart.faults import RigFault, RigFaultError
 
-GOOD_TRIAL_S = 10.0
+HELD_S, GOOD_TRIAL_S = 2.0, 10.0
 SATURATION_MEMORY_S = 5.0
 SATURATED_SHARE = 0.9
 
@@ -14,6 +14,11 @@ class ProgressWatch:
         self._period_s, self._stalled_trials = period_s, stalled_trials
         self._trial_s = self._longest_s = self._saturation = 0.0
         self._since_progress = 0
+
+    @property
+    def has_held(self) -> bool:
+        """The pole has been upright in this trial for longer than it takes to pass the top."""
+        return self._trial_s > HELD_S
 
     def count_tick(self, is_saturated: bool) -> None:
         self._trial_s += self._period_s

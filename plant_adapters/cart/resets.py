@@ -81,6 +81,10 @@ class Resets:
         is_switchless = self._link.board.homes_itself or self._link.board.soft_limits
         return self._track_length_m - 2 * SWITCHLESS_MARGIN_M * is_switchless
 
+    @property
+    def is_due_a_recheck(self) -> bool:
+        return self.is_calibrated and self._track.is_due_a_recheck
+
     def open(self) -> None:
         if self.calibration_path:
             self._stored = load_calibration(self.calibration_path)
@@ -123,9 +127,11 @@ class Resets:
         self._manual: ManualLift | None = None
         self._track.describe_stall = None
 
-    def prepare_trial(self) -> Move[None]:
-        if self.is_calibrated and self._track.is_due_a_recheck:
+    def prepare_trial(self, swings_up: bool = False) -> Move[None]:
+        if self.is_due_a_recheck:
             yield from self._recheck_centre()
+        if swings_up:
+            return (yield from self._leave_pole_to_learner())
         if self.is_calibrated and self._settings.reset == "swing-up":
             try:
                 return (yield from self._stand_pole_up())
@@ -195,6 +201,15 @@ class Resets:
         yield from self._track.recheck_centre()
         self._raise_guard()
         self.is_calibrated = True
+
+    def _leave_pole_to_learner(self) -> Move[None]:
+        if not self.is_calibrated:
+            yield from self.calibrate(use_stored=True)
+            yield from self._calm_pole()  # The swing that calibration leaves would be a head start.
+        self.activity = Activity.CENTRING
+        yield from brake(self.estimator)
+        yield from centre(self.estimator)
+        self.abandon()
 
     def _stand_pole_up(self) -> Move[None]:
         estimator, settings = self.estimator, self._settings

@@ -8,8 +8,8 @@ from plant_adapters.settings import Settings
 
 
 class CartSettings(Settings):
-    reset: Literal["manual", "swing-up"] = "manual"
-    """Who stands the pole up between trials: a person, or the cart."""
+    reset: Literal["manual", "swing-up", "learned"] = "manual"
+    """Who stands the pole up between trials: a person, a script on the cart, or hdp-swing."""
     max_effort: float = Field(0.95, ge=0.2, le=1)
     """The cap on every command, as a share of the motor's full scale."""
     max_slew_per_s: float = Field(25.0, ge=5, le=10_000)

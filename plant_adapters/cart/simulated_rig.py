@@ -24,8 +24,8 @@ class RigChange(Change):
 
 
 class RigSettings(CartSettings):
-    reset: Literal["manual", "swing-up", "instant"] = "swing-up"  # type: ignore[assignment]
-    """Who stands the pole up between trials: a simulated hand, the cart, or nobody, for free."""
+    reset: Literal["manual", "swing-up", "learned", "instant"] = "swing-up"  # type: ignore[assignment]
+    """Who stands the pole up between trials: a simulated hand, the cart, hdp-swing, or nobody."""
     changes: Annotated[list[RigChange], AfterValidator(in_order)] = Field(default_factory=list)
     """Changes in mid-run, in order, such as [{ at_s = 90, rig = { pole_omega_rad_s = 4.3 } }]."""
     lost_sample_share: float = Field(0.0, ge=0, le=0.5)

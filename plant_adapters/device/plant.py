@@ -31,10 +31,7 @@ class Device:
         self.spec = spec = settings.spec(context.period_s, context.swings_up)
         self.exchange = settings.exchange(context.period_s)
         self._settings = settings
-        self._limits = [
-            math.inf if (channel.wraps and spec.swings_up) else channel.limit or math.inf
-            for channel in spec.channels
-        ]
+        self._limits = spec.trial_limits
         self._stuck_s = settings.stuck_s or max(STUCK_PERIODS * spec.period_s, SHORTEST_STUCK_S)
         self._values: tuple[float, ...] | None = None
         self._action = self._no_action = (0.0,) * len(spec.actions)

@@ -183,11 +183,7 @@ class GymnasiumPlant:
             positions_only=settings.positions_only,
             swings_up=context.swings_up,
         )
-        self._limits = [
-            (at, channel.limit)
-            for at, channel in enumerate(self.spec.channels)
-            if channel.limit and not (channel.wraps and context.swings_up)
-        ]
+        self._limits = list(enumerate(self.spec.trial_limits))
 
     def _reset(self) -> Phase:
         self._reset_wanted = False

@@ -1,5 +1,6 @@
 """The paper's cart-pole as a plant, simulated in this process."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
@@ -7,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from plant_adapters.cart.channels import ANGLE_LIMIT_RAD, START_SPREAD, cartpole_channels
+from plant_adapters.cart.channels import START_SPREAD, cartpole_channels
 from plant_adapters.clock import clock_for
 from plant_adapters.linear_model import LinearModel
 from plant_adapters.protocol import Action, Phase, PlantContext, PlantSpec, Sample, Vector
@@ -74,8 +75,9 @@ class PaperCartPole:
             channels=cartpole_channels(settings.half_track_m, top_speed_m_s=1.5),
             actions=(Action("force", bang_bang=self._bang_bang),),
             history_s=0.04,
+            swings_up=context.swings_up,
         )
-        self._settings = settings
+        self._x_limit_m, _, self._angle_limit_rad, _ = self.spec.trial_limits
         self._become(settings)
         self._changes = deque(settings.changes)
         self._delay_ticks = round(settings.delay_s / context.period_s)
@@ -113,6 +115,7 @@ class PaperCartPole:
             phase = self._stand_up() if self._reset_wanted else Phase.RESETTING
         self._running = phase is Phase.RUNNING
         state, applied = np.array(self._state), np.array([self._effort])
+        state[2] = math.remainder(state[2], math.tau)
         return Sample(time_s, due_ns, state, phase, applied, missed=missed)
 
     def drive(self, action: Vector) -> None:
@@ -138,6 +141,8 @@ class PaperCartPole:
     def _stand_up(self) -> Phase:
         self._on_the_way = deque([0.0] * self._delay_ticks)
         self._state = State(*self._rng.uniform(-START_SPREAD, START_SPREAD, 4).tolist())
+        if self.spec.swings_up:
+            self._state = self._state._replace(theta=self._state.theta + math.pi)
         self._reset_wanted = False
         return Phase.RUNNING
 
@@ -147,6 +152,6 @@ class PaperCartPole:
             self._on_the_way.append(self._effort)
             force_n = self._on_the_way.popleft() * self._full_force_n
             self._state = state = self._physics.step(self._state, force_n, self.spec.period_s)
-            if abs(state.x) >= self._settings.half_track_m or abs(state.theta) >= ANGLE_LIMIT_RAD:
+            if abs(state.x) >= self._x_limit_m or abs(state.theta) >= self._angle_limit_rad:
                 return Phase.FELL
         return Phase.RUNNING

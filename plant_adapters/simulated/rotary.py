@@ -1,7 +1,8 @@
 """A rotary pendulum as a plant, simulated in this process. Only its two encoders are read."""
 
 import math
-from typing import Literal
+from collections.abc import Mapping
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +27,8 @@ class RotarySettings(Settings):
 
 
 class RotaryPlant:
+    kickable_rates: ClassVar[tuple[str, ...]] = ("arm_dot", "theta_dot")
+
     def __init__(self, settings: RotarySettings, context: PlantContext) -> None:
         arm_rad = settings.arm_limit_rad
         self.spec = PlantSpec(
@@ -33,7 +36,14 @@ class RotaryPlant:
             period_s=context.period_s,
             channels=(
                 Channel("arm", "rad", scale=min(arm_rad, math.pi), limit=arm_rad, weight=0.5),
-                Channel("theta", "rad", scale=ANGLE_LIMIT_RAD, limit=ANGLE_LIMIT_RAD, wraps=True),
+                Channel(
+                    "theta",
+                    "rad",
+                    scale=ANGLE_LIMIT_RAD,
+                    limit=ANGLE_LIMIT_RAD,
+                    wraps=True,
+                    takes_goal=False,
+                ),
             ),
             actions=(Action("voltage"),),
             history_s=0.04,
@@ -41,12 +51,16 @@ class RotaryPlant:
             swings_up=context.swings_up,
         )
         self.rig = RotaryPendulum(settings.rig, seed=int(context.rng.integers(2**63)))
-        self._limits = np.array([arm_rad, math.inf if context.swings_up else ANGLE_LIMIT_RAD])
+        self._limits = np.array(self.spec.trial_limits)
         is_instant = settings.reset == "instant"
         self._reach_rad = math.inf if is_instant else HAND_SPEED_RAD_S * context.period_s
         self._clock = clock_for(context)
         self._effort = 0.0
         self._running = self._is_ready = False
+
+    def kick(self, by: Mapping[str, float]) -> None:
+        self.rig.arm_dot += by.get("arm_dot", 0.0)
+        self.rig.theta_dot += by.get("theta_dot", 0.0)
 
     async def open(self) -> None:
         pass

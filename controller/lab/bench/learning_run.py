@@ -41,7 +41,7 @@ class RunResult:
     """Before the success. A trial that a fault ends counts as one."""
     steps_in_falls: int = 0
     plant_s: float | None = None
-    """From the start of the first trial to the start of the successful one."""
+    """From the start of the first trial to that of the successful one, after any swing-up."""
     later_falls: int = 0
     fall_times_s: list[float] = field(default_factory=list)
     """Of every fall, on the plant's clock, whether it counts or not."""
@@ -144,7 +144,9 @@ class _Judge(Listener):
 
     def _succeed(self, trial: Trial) -> None:
         self.result.succeeded = True
-        self.result.plant_s = round(max(0.0, trial.start_s - self._first_s), 6)
+        swung_s = trial.duration_s - self._loop.progress.balanced_s
+        start_s = trial.start_s + swung_s * self._loop.plant.spec.swings_up
+        self.result.plant_s = round(max(0.0, start_s - self._first_s), 6)
         self.weights = self._loop.learner.snapshot()
         self._last_tick = self._loop.progress.ticks + self._goal.later_ticks
 

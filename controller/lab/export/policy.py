@@ -40,4 +40,7 @@ def export_policy(stored: StoredPolicy, output: Path, form: str, c_name: str) ->
     text = c_header(document, c_name) if form == "c" else json.dumps(document, indent=1) + "\n"
     with output_file(output) as file:
         file.write(text.encode())
-    return [f"Wrote the policy of {path} to {output}.", *filter(None, [notes.warning])]
+    return [
+        f"Wrote the policy of {path} to {output}.",
+        *filter(None, [policy.scope, notes.warning]),
+    ]

@@ -24,7 +24,7 @@ def c_header(document: Document, name: str) -> str:
                 document
             )
         ),
-        meaning=_comment(document["meaning"]),
+        meaning=_comment(f"{document.get('scope', '')} {document['meaning']}".lstrip()),
         constants="\n".join(_constants(document)),
         tanh=(TEMPLATES / "tanh.h.in").read_text() + "\n" if has_tanh else "",
         start=_body(f"p->memory[{i}] = {_real(v)};" for i, v in enumerate(document["start"])),

@@ -49,6 +49,7 @@ def policy_document(
                 for a in spec.actions
             ],
             "meaning": GAME_ACTION if spec.is_game else PLAIN_ACTION,
+            **({"scope": policy.scope} if policy.scope else {}),
             "rig": None,
             "goal": goal,
             "method": METHOD,

@@ -106,6 +106,7 @@ CASES = [
     *(
         (k, "pursuit" if k in GAME_ONLY else "plant.force=continuous")
         for k in installed_kinds("learner")
+        if not load_kind("learner", k).swings_up  # It exports only a part of what it does.
     ),
     ("adhdp", "pursuit"),
     ("adhdp", "plant.preset=rotary"),
