@@ -73,7 +73,7 @@ def measure(manner, rate_hz, seconds):
     with tempfile.TemporaryDirectory() as folder, Slider(rate_hz * streams) as board:
         config = config_of(board, folder, loop={"rate_hz": rate_hz})
         options = ("--arm", "--json", "--seed=0", f"--seconds={seconds}", f"--state-dir={folder}")
-        summary = json.loads(adhdp("run", config, *options).stdout)
+        summary = json.loads(adhdp("run", config, *options, status=None).stdout)
         recorded = recorded_ticks(Path(folder))
     ticks, missed = summary["ticks"], summary["missed_ticks"]
     return {
@@ -83,6 +83,7 @@ def measure(manner, rate_hz, seconds):
         "recorded": recorded,
         "updates": summary["total_updates"],
         "falls": summary["falls"],
+        "faulted": bool(summary["fault"]),
         "missed_%": round(100 * missed / (ticks + missed), 3),
         "board_was_late": board.late_states,
         "CPU_%": round(100 * summary["cpu_share"]),
@@ -99,7 +100,7 @@ def main():
     rows = [measure(manner, arguments.rate, arguments.seconds) for manner in arguments.boards]
     print(as_text(rows))
     print(f"\nA reader that does nothing else misses {bare_missed_share(arguments.rate):.3%}.")
-    return int(any(row["missed_%"] >= 100 * MOST_MISSED for row in rows))
+    return int(any(row["faulted"] or row["missed_%"] >= 100 * MOST_MISSED for row in rows))
 
 
 if __name__ == "__main__":

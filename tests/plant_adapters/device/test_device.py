@@ -312,6 +312,13 @@ def test_commands_that_would_queue_behind_the_baud_rate_are_refused():
         refuse_too_slow_a_baud(wire, 9600, period_s=0.005)
 
 
+def test_an_exported_policy_says_how_its_values_relate_to_the_wire():
+    with PtyBoard() as board:
+        config = parse_config({"plant": board.keys()})
+    notes = config.plant_kind.export(config.plant, config.plant.spec(0.02), None)
+    assert notes.keys["meaning"].startswith("x = (raw - 0) * 0.001. For u, -1 sends -100 and +1")
+
+
 def test_check_passes_and_sends_no_command(new_board, tmp_path, capsys):
     with new_board() as board:
         assert main(["check", str(config_of(board, tmp_path))]) == 0
