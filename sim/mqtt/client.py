@@ -28,12 +28,12 @@ class Client:
         self.has_connected = asyncio.Event()
 
     async def keep_up(self) -> NoReturn:
-        problem = None
+        problem, place = None, "{hostname}:{port}".format_map(self._broker)
         while True:
             try:
                 async with aiomqtt.Client(**self._broker, **OPTIONS) as client:
                     await client.subscribe(self._topic)
-                    log.info("Connected to the broker.")
+                    log.info("Connected to the broker at %s.", place)
                     self._client, problem = client, None
                     self.has_connected.set()
                     async for message in client.messages:
@@ -41,7 +41,7 @@ class Client:
                             self._receive(bytes(message.payload))
             except aiomqtt.MqttError as error:
                 if str(error) != problem:
-                    log.warning("No broker: %s. Trying again.", problem := str(error))
+                    log.warning("No broker at %s: %s. Trying again.", place, problem := str(error))
             self._client = None
             await asyncio.sleep(RETRY_S)
 

@@ -1,8 +1,8 @@
 """Carries an exchange over a serial port, through its guardian."""
 
 import asyncio
-import os
 from collections.abc import Callable
+from pathlib import Path
 
 from plant_adapters.errors import InputError
 from plant_adapters.transport.exchange.carrier import Hear, Packets
@@ -14,7 +14,7 @@ from plant_adapters.transport.serial.port import Port
 from plant_adapters.transport.wire.description import Wire
 
 BITS_PER_BYTE = 10
-PSEUDO_TERMINALS = "/dev/pts/"
+PSEUDO_TERMINALS = Path("/dev/pts")
 
 
 class SerialCarrier:
@@ -45,6 +45,8 @@ class SerialCarrier:
             self.fault = fault
             on_fault()
 
+        if self._has_a_baud_rate():
+            refuse_too_slow_a_baud(self._wire, self._port.baud, self._period_s)
         handle = await asyncio.to_thread(self._port.open)
         self._line = Line(
             handle,
@@ -54,8 +56,6 @@ class SerialCarrier:
             on_loss=lambda: fail(LinkFault.UNPLUGGED()),
         )
         self._is_open, self.fault = True, None
-        if not os.ttyname(handle.fileno()).startswith(PSEUDO_TERMINALS):
-            refuse_too_slow_a_baud(self._wire, self._port.baud, self._period_s)
         await self._line.outlet.open()
 
     def receive(self) -> None:
@@ -77,6 +77,10 @@ class SerialCarrier:
         if self._is_open:
             await self._line.close()
             self._is_open = False
+
+    def _has_a_baud_rate(self) -> bool:
+        device = Path(self._port.path).resolve()
+        return device.exists() and device.parent != PSEUDO_TERMINALS
 
 
 def refuse_too_slow_a_baud(wire: Wire, baud: int, period_s: float) -> None:
