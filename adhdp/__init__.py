@@ -1,11 +1,12 @@
 """Learn to control a plant while running it.
 
-`run` runs an experiment, `open_run` reads a recorded one, and `connect` operates a controller that
-is running. numpy and the rest are imported only once they are needed.
+`run` runs an experiment, `open_run` reads a recorded one, `analyze` says how good its controller
+is, and `connect` operates a controller that is running. numpy and the rest are imported only once
+they are needed.
 """
 
 import adhdp.neighbours  # noqa: F401
-from adhdp.experiments import Interrupted, Result, open_run, run
+from adhdp.experiments import Interrupted, Result, analyze, open_run, run
 from adhdp.operating import Controller, connect
 from plant_adapters.errors import AdhdpError, InputError
 
@@ -15,6 +16,7 @@ __all__ = [
     "InputError",
     "Interrupted",
     "Result",
+    "analyze",
     "connect",
     "open_run",
     "run",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from controller.app.operating import source_of
 
 if TYPE_CHECKING:
+    from controller.lab.analyze.analysis import Analysis
     from controller.storage.telemetry_reader import StoredEvent, StoredRun, StoredTrial, Ticks
 
 Location = str | PathLike[str]
@@ -168,6 +169,39 @@ def open_run(source: Location | None = None, name: str | int = -1) -> StoredRun:
     from controller.storage import telemetry_reader
 
     return telemetry_reader.open_run(source_of(_path(source) if source else None), name)
+
+
+def analyze(source: Result | StoredRun | Location | None = None, name: str | int = -1) -> Analysis:
+    """Work out gains, margins, poles, step responses and cost from a run's own data.
+
+    Args:
+        source: What `run` or `open_run` returned, or anything that `open_run` takes.
+        name: Which run, where `source` is a place. It is as for `open_run`.
+
+    Returns:
+        Its `summary` is what `adhdp analyze --json` prints, with None for what the data cannot
+        show. Its `plant`, `controller` and `loop` are python-control systems, which need the extra
+        `control`. They raise AdhdpError, with what to record, if the data cannot show them.
+
+    Raises:
+        InputError: There is no such run.
+
+    Example:
+        >>> import adhdp
+        >>> config = {"plant": {"force": "continuous"}}
+        >>> result = adhdp.run(config, seconds=15, fast=True, seed=4, state_dir="state")
+        >>> analysis = adhdp.analyze(result)
+        >>> analysis.summary["phase_margin_deg"] > 30
+        True
+        >>> analysis.plant.output_labels
+        ['x', 'x_dot', 'theta', 'theta_dot']
+    """
+    from controller.lab.analyze.analysis import Analysis
+    from controller.storage.telemetry_reader import StoredRun
+
+    if isinstance(source, Result):
+        return Analysis(source.run)
+    return Analysis(source if isinstance(source, StoredRun) else open_run(source, name))
 
 
 def _path(location: Location) -> Path:

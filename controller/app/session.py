@@ -26,6 +26,7 @@ from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
 from controller.storage.checkpoints import CheckpointStore
 from controller.storage.keeper import WeightsKeeper
+from controller.storage.policy_log import PolicyLog
 from controller.storage.registry import registered
 from controller.storage.state_dir import own
 from controller.storage.stop_notes import has_note, remove_spent_notes
@@ -80,6 +81,10 @@ class Session:
 
     def convergence_status(self) -> Status:
         return self.settling.status() if self.settling else {"gain_drift": None}
+
+    def has_converged(self) -> bool | None:
+        status = self.loop.progress.balance(None) | self.convergence_status()
+        return None if status["converged"] is None else bool(status["converged"])
 
     def kept_everything(self) -> bool:
         return not any(self.storage_status().values())
@@ -162,7 +167,9 @@ def open_session(config: Config, options: RunOptions, host: Host) -> Iterator[Se
             stack.callback(run.telemetry.finish)
             stack.enter_context(listening(run.telemetry.on_event))
             stack.callback(lambda: setattr(record, "summary", run.summary()))
-            loop.listeners.append(run.telemetry)
+            policies = PolicyLog(loop, run.telemetry.on_policy, run.has_converged)
+            stack.callback(policies.record)
+            loop.listeners += [policies, run.telemetry]
         if isinstance(plant, Broadcaster) and plant.broadcasts:
             loop.listeners.append(Broadcast(plant))
         if not options.routine:

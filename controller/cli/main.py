@@ -29,6 +29,7 @@ COMMANDS = {
     "bench": "compare learners over plants and seeds, redo a paper's experiments, or time this PC",
     "eval": "score a checkpoint: frozen over many starts, or by a game's gains",
     "dashboard": "serve a live page for a run, with a stop button",
+    "analyze": "give a run's gains, margins, poles, step responses and cost",
     "report": "write one HTML file about a run, or a comparison of runs",
     "export": "write out telemetry as CSV, MATLAB or MCAP, or the policy as JSON or C",
     "identify": "fit cart and pole parameters to a log, and write a config for a simulated twin",

@@ -6,7 +6,7 @@ from typing import Annotated, Protocol, runtime_checkable
 import numpy as np
 from pydantic import Field
 
-from controller.learning.policy import Layer, Policy
+from controller.learning.policy import Layer, Policy, StageCost
 from controller.learning.protocol import Appraisal, LearnerKind
 from controller.learning.stateful import Stateful
 from controller.learning.task import Task
@@ -81,6 +81,11 @@ class Lqr(Stateful):
         carry[: sensors + 1] = 0.0
         carry[sensors, 0] = 1.0
         return Policy(np.zeros(size), carry, np.eye(size, sensors), (Layer(self._gains[None]),))
+
+    def stage_cost(self) -> StageCost:
+        size, weights = len(self._gains), np.append(self._weights, self._effort_weight)
+        of_state = np.diag(np.pad(weights, (0, size - len(weights)))) * self._period_s
+        return StageCost(np.zeros((1 + size, 1 + size)), of_state)
 
     def retune(self, settings: LqrSettings, goals: Collection[str]) -> Iterator[None]:
         before = self._weights, self._effort_weight

@@ -34,3 +34,18 @@ class Exportable(Protocol):
     """A learner that `adhdp export policy` can write out."""
 
     def policy(self) -> Policy: ...
+
+
+class StageCost(NamedTuple):
+    """A step under the action a, from the policy's memory m to m′, costs
+    [a, m]ᵀ·of_step·[a, m] + m′ᵀ·of_state·m′."""
+
+    of_step: Matrix
+    of_state: Matrix
+
+
+@runtime_checkable
+class QuadraticCost(Protocol):
+    """A learner whose cost `adhdp analyze` can set beside the optimum."""
+
+    def stage_cost(self) -> StageCost: ...

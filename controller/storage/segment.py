@@ -54,6 +54,12 @@ def tables_for(spec: PlantSpec) -> dict[str, dict[str, str]]:
             "unix_time_s": "REAL",
             **dict.fromkeys(("level", "kind", "message", "name", "data"), "TEXT"),
         },
+        "policies": {
+            "tick": "INTEGER",
+            "time_s": "REAL",
+            "total_updates": "INTEGER",
+            "policy": "TEXT",
+        },
     }
 
 

@@ -31,6 +31,7 @@ from controller.storage.telemetry_records import (
     Resumed,
     Selection,
     StoredEvent,
+    StoredPolicy,
     StoredTrial,
     Ticks,
     spec_from,
@@ -179,6 +180,15 @@ class StoredRun:
         if self.format_version < 3:
             return [typed(StoredEvent(*row)) for row in rows]
         return [StoredEvent.of(line, name, json.loads(data)) for *line, name, data in rows]
+
+    def policies(self) -> list[StoredPolicy]:
+        """The policy at intervals, and at the run's end. Older telemetry has none."""
+
+        def read(segment: SegmentReader) -> list[Row]:
+            is_stored = segment.query("SELECT 1 FROM sqlite_schema WHERE name = 'policies'")
+            return is_stored and segment.query("SELECT * FROM policies ORDER BY rowid")
+
+        return [StoredPolicy.of(*row) for row in self._across(read, EVERYTHING)]
 
     def _finished_trials(self, test: str, number: int, since: Selection) -> Iterator[StoredTrial]:
         number = min(number, sys.maxsize)  # SQLite takes nothing larger.

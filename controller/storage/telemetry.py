@@ -5,6 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
@@ -20,7 +21,7 @@ from controller.storage.disk import LAST_WRITES_TIMEOUT_S, SLOW_S, Trouble
 from controller.storage.events import TelemetryEvent
 from controller.storage.retention import Retention
 from controller.storage.segment import seal_leftovers
-from controller.storage.telemetry_records import Resumed
+from controller.storage.telemetry_records import Resumed, StoredPolicy
 from controller.storage.telemetry_writer import Batch, Losses, Row, Writer
 from plant_adapters.events import Event
 from plant_adapters.protocol import PlantSpec
@@ -147,6 +148,10 @@ class Telemetry(Listener):
         message = event.encode(errors="backslashreplace").decode()
         data = (event.kind.name.lower(), _as_json(_values_of(event)))
         self._events.append((self._last_tick, time.time(), level, event.topic, message, *data))
+
+    def on_policy(self, stored: StoredPolicy) -> None:
+        if stored.is_finite:
+            self._batch.policies.append(deepcopy(stored))
 
     def finish(self) -> None:
         if self._last_tick:  # A run that never reached its plant leaves no file.

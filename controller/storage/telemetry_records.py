@@ -1,13 +1,16 @@
 """What the telemetry reader takes and gives."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
+from controller.learning.policy import Layer, Policy, StageCost
 from plant_adapters.events import EventKind
 from plant_adapters.protocol import Action, Channel, PlantSpec
 
@@ -16,7 +19,7 @@ Ticks = dict[str, NDArray[Any]]
 
 UNFINISHED = "unfinished"
 
-Part = TypeVar("Part", Action, Channel, PlantSpec)
+Part = TypeVar("Part", Action, Channel, PlantSpec, Policy)
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,48 @@ class StoredEvent(_LogLine):
 
     def is_a(self, *kinds: EventKind) -> bool:
         return any((self.kind, self.name) == (kind.topic, kind.name.lower()) for kind in kinds)
+
+
+class StoredPolicy(NamedTuple):
+    """The policy in force after a tick, and the cost that it is meant to minimise."""
+
+    tick: int
+    time_s: float
+    total_updates: int
+    policy: Policy
+    cost: StageCost | None
+    integrators: int = 0
+    """How many entries at the end of its memory are a goal's integral action."""
+    converged: bool | None = None
+    """As `status` said then."""
+
+    @property
+    def is_finite(self) -> bool:
+        policy = self.policy
+        parts = (policy.carry, policy.sense, *(layer.weights for layer in policy.layers))
+        return all((abs(part) < 1e100).all() for part in parts)
+
+    def row(self) -> tuple[int, float, int, str]:
+        document = vars(self.policy) | {
+            "layers": [layer._asdict() for layer in self.policy.layers],
+            "cost": self.cost and self.cost._asdict(),
+            "integrators": self.integrators,
+            "converged": self.converged,
+        }
+        text = json.dumps(document, default=np.ndarray.tolist, separators=(",", ":"))
+        return self.tick, self.time_s, self.total_updates, text
+
+    @classmethod
+    def of(cls, tick: int, time_s: float, total_updates: int, text: str) -> "StoredPolicy":
+        def arrays(table: dict[str, Any]) -> dict[str, Any]:
+            return {k: np.array(v, float) if isinstance(v, list) else v for k, v in table.items()}
+
+        stored = json.loads(text)
+        layers = tuple(Layer(**arrays(layer)) for layer in stored.pop("layers"))
+        policy = _made(Policy, arrays(stored) | {"layers": layers})
+        cost = stored["cost"] and StageCost(**arrays(stored["cost"]))
+        rest = (stored.get("integrators", 0), stored.get("converged"))
+        return cls(tick, time_s, total_updates, policy, cost, *rest)
 
 
 class Resumed(NamedTuple):

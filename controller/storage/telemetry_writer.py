@@ -10,6 +10,7 @@ from controller.storage.disk import Trouble, check_room_for_telemetry
 from controller.storage.events import TelemetryEvent
 from controller.storage.retention import Retention
 from controller.storage.segment import SUFFIX, Segment, Value
+from controller.storage.telemetry_records import StoredPolicy
 from plant_adapters.protocol import PlantSpec
 
 MOST_HELD_ROWS = 1000
@@ -24,6 +25,7 @@ class Batch:
     """Their values, end to end."""
     trials: list[Row] = field(default_factory=list)
     events: list[Row] = field(default_factory=list)
+    policies: list[StoredPolicy] = field(default_factory=list)
 
 
 @dataclass
@@ -60,7 +62,8 @@ class Writer:
         trials, events = list(chain(*batch.trials)), list(chain(*batch.events))
         try:
             segment = self._segment_for(period)
-            segment.write({"ticks": batch.ticks, "trials": trials, "events": events})
+            rows = {"ticks": batch.ticks, "trials": trials, "events": events}
+            segment.write(rows | {"policies": [v for p in batch.policies for v in p.row()]})
         except (OSError, sqlite3.Error) as error:
             self._held = self.losses.drop(batch)
             why = error.strerror if isinstance(error, OSError) else error

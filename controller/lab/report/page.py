@@ -11,12 +11,21 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from controller.lab.analyze.analysis import Analysis
+from controller.lab.analyze.wording import Table, tables_of
+from controller.lab.final_weights import Weights, final_weights
 from controller.lab.output import output_file
-from controller.lab.report import detail_figures, facts, run_figures, stretches, verdicts
+from controller.lab.report import (
+    detail_figures,
+    facts,
+    loop_figures,
+    run_figures,
+    stretches,
+    verdicts,
+)
 from controller.lab.report.digest import Digest
 from controller.lab.report.style import COLOURS, RC
 from controller.lab.report.surfaces import surfaces_of
-from controller.lab.report.weights import Weights, final_weights
 from controller.storage.telemetry_reader import StoredRun
 from plant_adapters.errors import InputError
 
@@ -54,6 +63,9 @@ class Chapter:
     weights: Weights | None = None
     why_no_surfaces: str = ""
     faults: list[str] = field(default_factory=list)
+    analysis_figures: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def render(runs: Sequence[StoredRun], gallery: Gallery, most_faults: int) -> str:
@@ -74,6 +86,7 @@ def render(runs: Sequence[StoredRun], gallery: Gallery, most_faults: int) -> str
         for chapter in chapters:
             suffix = f"-{chapter.label[0]}" if len(runs) > 1 else ""
             _illustrate(chapter, gallery, suffix, most_faults)
+            _analyse(chapter, gallery, suffix)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -95,6 +108,20 @@ def render(runs: Sequence[StoredRun], gallery: Gallery, most_faults: int) -> str
     )
 
 
+def _analyse(chapter: Chapter, gallery: Gallery, suffix: str) -> None:
+    analysis = Analysis(chapter.digest.run)
+    chapter.tables = tables_of(analysis.summary, analysis.run.spec)
+    chapter.notes = analysis.summary["notes"]
+    for name, draw, has_data in (
+        ("gains", loop_figures.gains_over_time, analysis.summary["gain_errors"]),
+        ("loop", loop_figures.loop, analysis.closed_loop),
+        ("steps", loop_figures.step_responses, analysis.steps),
+    ):
+        if has_data:
+            figure = draw(analysis, chapter.colour)
+            chapter.analysis_figures[name] = gallery.add(f"{name}{suffix}", figure)
+
+
 def _illustrate(chapter: Chapter, gallery: Gallery, suffix: str, most_faults: int) -> None:
     digest, spec = chapter.digest, chapter.digest.run.spec
     if shown := stretches.trial_stretches(digest):
@@ -102,7 +129,7 @@ def _illustrate(chapter: Chapter, gallery: Gallery, suffix: str, most_faults: in
         chapter.trials = gallery.add(f"trials{suffix}", figure)
 
     try:
-        chapter.weights = final_weights(digest)
+        chapter.weights = final_weights(digest.run)
     except InputError as error:
         chapter.why_no_surfaces = str(error)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from controller.learning.events import LearnerEvent
 from controller.learning.observer import CONSTANT
-from controller.learning.policy import Policy
+from controller.learning.policy import Policy, StageCost
 from controller.learning.protocol import Appraisal, Arrays, Matrix, UnusableStateError
 from controller.learning.quadratic.bellman import greedy_gains
 from controller.learning.quadratic.bellman_equations import LifelongPairs, RecentPairs
@@ -144,6 +144,9 @@ class Adhdp(Stateful):
         point = self._fit.operating_point
         point.at_zero, point.is_moving = (self._at_zero, aim.is_moving) if aim else (None, False)
         self._origin[: self._observer.sensors] = aim.reference / self._spec.scales if aim else 0.0
+
+    def stage_cost(self) -> StageCost:
+        return StageCost(self._costs.of_step, self._costs.of_state)
 
     def constants(self) -> dict[str, Any]:
         return self._tuning._asdict()

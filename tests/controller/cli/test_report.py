@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from controller.lab.final_weights import final_weights
 from controller.lab.report import digest as digests
 from controller.lab.report import facts, run_figures, stretches, verdicts
 from controller.lab.report.digest import Digest
 from controller.lab.report.page import Gallery, render
 from controller.lab.report.surfaces import ask, surfaces_of
-from controller.lab.report.weights import final_weights
 from controller.runtime.records import Outcome, Tick, Trial
 from controller.runtime.supervisor import Mode
 from controller.storage.telemetry_reader import list_runs, open_run
@@ -152,7 +152,7 @@ def test_surfaces_show_the_policy_and_the_q_that_the_run_recorded(paper, tmp_pat
     shutil.copytree(paper[0] / "checkpoints", tmp_path / "checkpoints")
     run_fast(tmp_path, "--seconds=1", "--frozen", *PAPER)
     digest = Digest(run := open_run(tmp_path))
-    learner = final_weights(digest).learner
+    learner = final_weights(digest.run).learner
     angle, position = surfaces_of(learner, run.spec)
     assert [(s.across.name, s.up.name) for s in (angle, position)] == [
         ("theta", "theta_dot"),
@@ -171,11 +171,11 @@ def test_surfaces_show_the_policy_and_the_q_that_the_run_recorded(paper, tmp_pat
 def test_each_run_gets_its_own_weights_or_none(paper, tmp_path):
     state_dir = shutil.copytree(paper[0], tmp_path / "moved")
     fresh, _ = run_fast(state_dir, "--seconds=2", "--fresh", *PAPER)
-    found = [final_weights(Digest(run)).total_updates for run in list_runs(state_dir)]
+    found = [final_weights(run).total_updates for run in list_runs(state_dir)]
     assert found == [paper[1]["total_updates"], fresh["total_updates"]]
     shutil.rmtree(state_dir / "checkpoints/paper/adhdp-paper/001")
     with pytest.raises(InputError, match="None of this run's checkpoints"):
-        final_weights(Digest(open_run(state_dir, 0)))
+        final_weights(open_run(state_dir, 0))
 
 
 def test_a_run_that_began_frozen_and_then_learned_shows_what_it_learned(paper, tmp_path):
@@ -186,7 +186,7 @@ def test_a_run_that_began_frozen_and_then_learned_shows_what_it_learned(paper, t
         status_when(tmp_path, process, lambda status: status["total_updates"] > loaded)
         process.terminate()
         learned = json.loads(process.communicate()[0])["total_updates"]
-    assert final_weights(Digest(open_run(tmp_path))).total_updates == learned > loaded
+    assert final_weights(open_run(tmp_path)).total_updates == learned > loaded
 
 
 def test_a_games_best_trial_is_the_whole_one_that_cost_least(tmp_path):
@@ -215,14 +215,15 @@ def test_a_comparison_is_whole_in_a_browser_and_its_figures_are_saved(paper, jam
     report, figures = tmp_path / "report.html", tmp_path / "figures"
     adhdp("report", paper[0], "--state-dir", jammed[0], "--output", report, "--figures", figures)
     saved = {path.stem for path in figures.iterdir() if path.read_bytes().startswith(b"%PDF")}
-    assert saved == {"learning", "timing", "trials-A", "trials-B", "surfaces-A", "faults-B-1"}
+    own = {"gains-A", "trials-A", "surfaces-A", "trials-B", "faults-B-1"}
+    assert saved == {"learning", "timing", *own}
 
     with chromium() as browser:
         page, requests = browser.new_page(viewport={"width": 380, "height": 800}), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
         assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 6
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 7
         assert page.evaluate("[document.scripts.length, document.body.scrollWidth]") == [0, 380]
         assert "It began with new weights. It did not end balanced." in page.inner_text("main")
         page.click("#log summary >> nth=1")

@@ -62,6 +62,19 @@ async def test_a_fault_is_stored_with_its_kind_and_values_and_plain_text_still_i
     assert (logged.name, logged[2:]) == ("message", ("warning", "oven", "At 5."))
 
 
+def test_the_policy_is_recorded_ever_less_often_and_as_the_run_ends(tmp_path):
+    summary, _ = run_fast(tmp_path, "--seconds", 60, "--seed", 0)
+    policies = open_run(tmp_path).policies()
+    gaps = np.diff([stored.tick for stored in policies])
+    assert gaps[0] < 20 < 100 < gaps.max() < 200
+    assert (policies[-1].total_updates, policies[-1].converged) == (
+        summary["total_updates"],
+        summary["converged"],
+    )
+    weights = read_checkpoint(max(tmp_path.glob("**/0*.npz"))).arrays["actor"]
+    np.testing.assert_equal(policies[-1].policy.layers[0].weights, weights)
+
+
 def test_a_rows_applied_action_leads_to_the_next_rows_state(tmp_path):
     run_fast(tmp_path, "--seconds", 5, "--seed", 0)
     rows = query(

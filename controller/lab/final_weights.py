@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from controller.config import parse_config
-from controller.lab.report.digest import Digest
 from controller.learning.lqr import ModelBased
 from controller.learning.protocol import Learner
+from controller.runtime.supervisor import Mode
 from controller.storage.checkpoint_file import Checkpoint, Fit, read_about, read_checkpoint
+from controller.storage.events import RollbackEvent
 from controller.storage.loading import load
-from controller.storage.telemetry_reader import run_names
+from controller.storage.telemetry_reader import StoredRun, run_names
 from plant_adapters.errors import InputError
 
 RUN_NAME_FORMAT = "%Y%m%dT%H%M%S.%f%z"
@@ -26,16 +27,15 @@ class Weights(NamedTuple):
     total_updates: int
 
 
-def final_weights(digest: Digest) -> Weights:
+def final_weights(run: StoredRun) -> Weights:
     """Raises InputError, with a reason to show, if they cannot be had."""
-    run = digest.run
     config = parse_config({"learner": _without_nulls(run.config["learner"])})
     learner = config.learner_kind.build(config.learner, run.spec, np.random.default_rng(0))
     if isinstance(learner, ModelBased):
         raise InputError(f"The learner {config.learner_name} has no critic, and learns no policy.")
     state_dir = run.segments()[-1].resolve().parent.parent
     store = state_dir / "checkpoints" / run.spec.name / config.learner_name
-    found = _saved(digest, store) or _resumed(digest, store)
+    found = _saved(run, store) or _resumed(run, store)
     if not found:
         raise InputError(
             "None of this run's checkpoints is kept beside its telemetry. "
@@ -48,9 +48,8 @@ def final_weights(digest: Digest) -> Weights:
     return Weights(learner, path, checkpoint.about.total_updates)
 
 
-def _saved(digest: Digest, store: Path) -> tuple[Path, Checkpoint] | None:
+def _saved(run: StoredRun, store: Path) -> tuple[Path, Checkpoint] | None:
     """The last written between this run's start and the next one's."""
-    run = digest.run
     later = [name for name in run_names(run.segments()[-1].parent) if name > run.name]
     end = datetime.strptime(later[0], RUN_NAME_FORMAT) if later else None
     own: dict[Path, datetime] = {}
@@ -62,10 +61,12 @@ def _saved(digest: Digest, store: Path) -> tuple[Path, Checkpoint] | None:
     return next(_readable(sorted(own, key=own.__getitem__, reverse=True)), None)
 
 
-def _resumed(digest: Digest, store: Path) -> tuple[Path, Checkpoint] | None:
+def _resumed(run: StoredRun, store: Path) -> tuple[Path, Checkpoint] | None:
     """A run that learns nothing writes none, and ends with what it loaded."""
-    resumed = digest.run.resumed
-    if resumed is None or digest.scan.learning_ticks or digest.rollbacks:
+    resumed, span = run.resumed, run.span()
+    learning = run.aggregate([f"sum(mode = {Mode.LEARNING:d})"], [span.start, span.stop])
+    rollbacks = (event.is_a(RollbackEvent.ROLLED_BACK) for event in run.events(routine=False))
+    if resumed is None or any(ticks for _, ticks in learning) or any(rollbacks):
         return None
     path = Path(resumed.path)
     found = _readable([store.joinpath(*path.parts[-2:]), path])  # The folder may have moved.

@@ -1,0 +1,1 @@
+"""How good a controller is, from a run's own telemetry."""
