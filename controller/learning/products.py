@@ -30,11 +30,9 @@ class Products:
 
     def of(self, first: Matrix, second: Matrix) -> Matrix:
         """A row of features for each row a of `first` and b of `second`."""
-        rows, columns = self._rows, self._columns
-        products: Matrix = first.take(rows, 1) * second.take(columns, 1)
-        products += first.take(columns, 1) * second.take(rows, 1)
-        products *= self._scales
-        return products
+        one, other = first.take(self._there, 1), second.take(self._back, 1)
+        one *= other
+        return np.asarray((one[:, : self.size] + one[:, self.size :]) * self._scales)
 
     def weights(self, matrix: Matrix) -> Matrix:
         """The weights on the features that give aᵀ·matrix·b, for a symmetric matrix or a stack."""
@@ -49,6 +47,7 @@ class Products:
     def _lay_out(self, width: int, rows: np.ndarray, columns: np.ndarray) -> None:
         self._width, self._rows, self._columns, self.size = width, rows, columns, len(rows)
         self._scales = np.where(rows == columns, 0.5, math.sqrt(0.5))
+        self._there, self._back = np.append(rows, columns), np.append(columns, rows)
         self._entries, self._weight_scales = rows * width + columns, 2 * self._scales
         self._places, self._matrix_scales = np.zeros((width, width), int), np.zeros((width, width))
         self._places[rows, columns] = self._places[columns, rows] = range(self.size)

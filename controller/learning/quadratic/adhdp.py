@@ -180,7 +180,7 @@ class Adhdp(Stateful):
             slowness=spec.period_s / self._tick_s,
         )
         affordable = round(tuning.sweep_work / len(self._observer.step) ** 2)
-        self._sweeps = settings.sweeps or min(tuning.most_sweeps, max(1, affordable))
+        self._most_sweeps = min(tuning.most_sweeps, max(1, affordable))
         self._take_cost(settings, self._goals)
 
     def _take_cost(self, settings: AdhdpSettings, goals: Collection[str]) -> None:
@@ -229,12 +229,21 @@ class Adhdp(Stateful):
         return self._costs.utility(self._observer.step, self._observer.state - self._origin)
 
     def _improve(self) -> None:
-        for _ in range(self._sweeps):
+        for _ in range(self._settings.sweeps or self._usual_sweeps()):
             before = self.actor
             self._sweep()
             change = (self.actor - before).ravel()
             if change.dot(change) < self._tuning.settled_gain_change**2:
                 break
+
+    def _usual_sweeps(self) -> int:
+        """A trusted fit changes slowly, so the critic keeps up with it in fewer."""
+        is_steady = self._fit.leader.is_trusted and not self._spec.reports_cost
+        return (
+            min(self._most_sweeps, self._tuning.sweeps_once_trusted)
+            if is_steady
+            else self._most_sweeps
+        )
 
     def _sweep(self) -> None:
         fit, floor = self._fit.leader, self._tuning.smallest_curvature * self._critic_scale

@@ -48,13 +48,12 @@ class BellmanEquations(Equations):
         bands, shrink = self._filter(step, next_state)
         self._latest, self._shrink = bands, shrink**self.tuning.pair_shrink_power
         rows = self._smooth(self._rows(bands.take(self._pairs, 0)))
-        first, second = self._shrink.take(self._pairs, 0)
-        self._newest: Matrix = rows * (first * second)
-        judged: Vector = self._newest[0]
+        judged: Vector = rows[0] * self._shrink.item(0) ** 2
         return judged
 
     def admit(self) -> Matrix:
-        return self._newest[1:]
+        first, second = self._shrink.take(self._pairs[:, 1:], 0)
+        return np.asarray(self._smoothed[1:] * (first * second))
 
     def back_up(self, weights: Matrix, value: Matrix) -> Matrix:
         separated = self._recombine.T @ value @ self._recombine if self._has_leak else value
@@ -63,10 +62,12 @@ class BellmanEquations(Equations):
 
     def _rows(self, pairs: Matrix) -> Matrix:
         """`pairs` is two stacked matrices, each with a [z, s′] in every row."""
-        products = self._of_all.of(*pairs @ self._with_prior)
+        both = pairs.reshape(-1, len(self._with_prior)).dot(self._with_prior)
+        products = self._of_all.of(both[: len(both) // 2], both[len(both) // 2 :])
         inputs = len(self.ridge)
-        products[:, inputs : -self.targets] -= products[:, -self.targets :]
-        return products[:, : -self.targets]
+        rows = products[:, : -self.targets].copy()
+        rows[:, inputs:] -= products[:, -self.targets :]
+        return rows
 
 
 class RecallingEquations(BellmanEquations):

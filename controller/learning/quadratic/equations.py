@@ -31,10 +31,7 @@ class Equations(Stateful, abc.ABC):
         self._bands = Bands(self._step_size + observer.size, period_s, tuning)
         self._smoothing = share_per_tick(tuning.row_smoothing_s, period_s)
         self.tuning = tuning
-        self._per_large_square = np.ones((self._step_size, 1))
-        self._per_large_square[observer.actions :][: observer.filtered_sensors.stop] /= (
-            tuning.large_state**2
-        )
+        self._per_large_square = np.full((self._step_size, 1), tuning.large_step**-2)
         self._ridge_shares = _ridge_shares(observer, tuning)
 
     def reset(self) -> None:

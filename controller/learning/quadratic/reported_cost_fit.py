@@ -79,8 +79,11 @@ class ReportedCostFit(RunningFit):
         residual, target = self._costs.residual(self._cost_row)[0], self._cost_row[-1]
         return squared_error + float(residual * residual), squared_targets + float(target * target)
 
-    def _include(self) -> None:
-        super()._include()
+    def _stride(self) -> int:
+        return 1
+
+    def _include(self, steps: int) -> None:
+        super()._include(steps)
         self._costs.include(self._cost_row[None])
         self.players.add(self._step)
 

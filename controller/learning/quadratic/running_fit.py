@@ -1,5 +1,6 @@
 """One fit of the plant's steps, which knows how large its own errors usually are."""
 
+import math
 from typing import ClassVar
 
 from controller.learning.protocol import Matrix
@@ -83,9 +84,11 @@ class RunningFit(Stateful):
             self.usual_error += (self._error - self.usual_error) / self._checked_steps
         else:
             self._settling_s -= self._period_s
-        self._include()
+        stride = self._stride()
+        if round(self.experience_s / self._period_s) % stride == 0:
+            self._include(stride)
+            self.solve()
         self.experience_s += self._period_s
-        self.solve()
         return True
 
     def discount_to(self, kept_s: float) -> None:
@@ -120,8 +123,12 @@ class RunningFit(Stateful):
         # Otherwise hours of a still pole would drown what was learned.
         return self.is_young or self.experience_s * self._leverage > self._regression.inputs
 
-    def _include(self) -> None:
-        self._regression.include(self._equations.admit())
+    def _stride(self) -> int:
+        """Smoothed steps are much like their neighbours, so one can stand for a few."""
+        return self._equations.tuning.stride if self.is_trusted and self.is_young else 1
+
+    def _include(self, steps: int) -> None:
+        self._regression.include(math.sqrt(steps) * self._equations.admit())
 
     def _reweigh(self, share: float) -> None:
         self._regression.reweigh(share)

@@ -17,8 +17,8 @@ class AdhdpSettings(CostSettings):
     history_s: float | None = Field(None, ge=0, le=1, examples=[0.06])
     """How far back past actions join the state, to cover delay and lag. Unset: the plant's."""
     sweeps: int | None = Field(None, ge=1, le=100, examples=[8])
-    """The most rounds of critic and action updates on one tick. Unset: 8, or fewer with
-    over 12 inputs."""
+    """The most rounds of critic and action updates on one tick. Unset: 8 on a new fit, or fewer
+    with over 12 inputs, and 1 or 2 once the fit is trusted."""
     exploration: ExplorationSettings = ExplorationSettings()
 
     def observer(

@@ -16,6 +16,7 @@ class Tuning(NamedTuple):
     risky_cost: float = 0.03  # Exploration is halved where the state costs this much a second.
     retuning_horizon_s: float = 6.0  # New weights get sweeps that look this far ahead.
     most_sweeps: int = 8
+    sweeps_once_trusted: int = 1
     sweep_work: float = 1200.0  # A tick has at most this many sweeps times inputs squared.
     jerk_weight: float = 0.1
     past_action_weight: float = 0.02
@@ -39,12 +40,13 @@ class Tuning(NamedTuple):
     action_ridge: float = 12.0  # Actions run larger than states, so their ridge is larger.
     past_action_ridge: float = 5.0
     state_ridge: float = 0.7
-    large_state: float = 1.0  # A step this large gets half the weight.
+    large_step: float = 1.0  # A step this large gets half the weight.
     pair_shrink_power: float = 0.5  # Of that weight, for each step of a pair.
-    recall_work: float = 4e6  # Recalls times the fit's entries, on one tick.
+    recall_work: float = 2e6  # Recalls times the fit's entries, on one tick.
     remembered_bands: int = 510
     recalls_per_band: int = 8
     recall_weight: float = 1.2
+    stride: int = 3  # A young fit that is trusted takes in one step of this many.
     young_s: float = 20.0  # An older fit admits only steps of high leverage.
     settling_s: float = 1.0  # A fit's first errors are left out of its usual error.
     trusted_after_s: float = 4.0
@@ -84,19 +86,22 @@ POSITIONS_ONLY = TUNING._replace(
     exploration_fade_s=6.0,
     exploration_hold_s=0.06,
     young_s=60.0,
+    stride=1,
+    sweeps_once_trusted=2,
     longest_tick_s=0.02,
     filter_ticks=(5.0, 7.0, 6.0),
     # More smoothing would hide the noise from the fit, which must learn how to filter it.
-    band_time_constants_s=(0.04,),
+    band_time_constants_s=(0.025,),
     band_smoothing_s=0.0,
     row_smoothing_s=0.0,
-    model_ridge_s=2e-6,
-    bellman_ridge_s=2e-6**2,
+    model_ridge_s=4e-6,
+    bellman_ridge_s=4e-6**2,
     action_ridge=10.0,
     past_action_ridge=10.0,
     state_ridge=1.0,
-    large_state=0.5,
+    large_step=0.4,
     pair_shrink_power=1.0,
     recalls_per_band=24,
+    recall_work=4e6,
 )
 """For a plant whose channels are not a full state."""
