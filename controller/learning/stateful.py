@@ -22,7 +22,7 @@ class Stateful:
         for key, owner, name in self._leaves():
             value = getattr(owner, name)
             is_generator = isinstance(value, np.random.Generator)
-            arrays[key] = _generator_words(value) if is_generator else np.array(value)
+            arrays[key] = _generator_words(value) if is_generator else _kept(value)
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
@@ -31,7 +31,7 @@ class Stateful:
             if isinstance(value, np.random.Generator):
                 _set_generator(value, stored.tolist())
             else:
-                setattr(owner, name, stored.copy() if stored.ndim else stored.item())
+                setattr(owner, name, _kept(stored) if stored.ndim else stored.item())
 
     def _leaves(self, prefix: str = "") -> Iterator[tuple[str, "Stateful", str]]:
         for name in self.STATE:
@@ -40,6 +40,14 @@ class Stateful:
                 yield from value._leaves(key + ".")
             else:
                 yield key, self, name
+
+
+def _kept(value: Any) -> Any:
+    """As an array that nothing else can change. A read-only one need not be copied."""
+    is_read_only = (
+        isinstance(value, np.ndarray) and value.base is None and not value.flags.writeable
+    )
+    return value if is_read_only else np.array(value)
 
 
 def _generator_words(generator: np.random.Generator) -> Any:

@@ -65,8 +65,8 @@ class RecursiveLeastSquares(LeastSquares):
     def __init__(self, ridge: Vector, targets: int, period_s: float) -> None:
         self.inputs, self._period_s, self._ridge = len(ridge), period_s, ridge
         self._solution: Matrix = np.eye(self.inputs + targets, self.inputs) / ridge
-        """The inverse, above the transposed weights."""
-        self._change = np.empty_like(self._solution)
+        """The inverse, above the transposed weights. It is replaced and never changed, so that
+        snapshots can share its megabytes."""
 
     def include(self, rows: Matrix) -> None:
         inputs = rows[:, : self.inputs]
@@ -75,15 +75,17 @@ class RecursiveLeastSquares(LeastSquares):
         spread = gains[:, : self.inputs] @ inputs.T + np.eye(len(rows)) / self._period_s
         # Through a Cholesky factor, so that the inverse stays symmetric.
         gains = np.linalg.inv(np.linalg.cholesky(spread)).dot(gains)
-        self._solution -= np.matmul(gains.T, gains[:, : self.inputs], out=self._change)
+        change = gains.T @ gains[:, : self.inputs]
+        self._solution = np.subtract(self._solution, change, out=change)
 
     def reweigh(self, share: float) -> None:
-        inverse = self._solution[: self.inputs]
+        inverse, weights = np.split(self._solution, [self.inputs])
         # No input may become less certain than the ridge alone would leave it.
         growth = np.sqrt(np.minimum(1 / share, 1 / (self._ridge * inverse.diagonal())))
-        inverse *= np.outer(growth, growth)
+        self._solution = np.vstack((inverse * np.outer(growth, growth), weights))
 
     def solve(self) -> None:
+        self._solution.flags.writeable = False
         self._inverse, self.weights = self._solution[: self.inputs], self._solution[self.inputs :].T
 
     def check(self) -> None:
