@@ -69,7 +69,7 @@ def test_resuming_while_a_new_fit_takes_over_is_bit_for_bit(kind):
             if resumes and loop.progress.elapsed_s > 6 and loop.progress.ticks % 7 == 0:
                 other = armed_loop(f"learner.kind={kind}", seed=1).learner
                 other.restore(loop.learner.snapshot())
-                loop.learner = other
+                vars(loop.learner).update(vars(other))
             return loop.progress.elapsed_s > 12
 
         run(loop, is_over)
