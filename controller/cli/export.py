@@ -1,4 +1,4 @@
-"""`adhdp export`: writes out telemetry or a policy, or lists the runs."""
+"""`adhdp export`: writes out telemetry, a policy or an animation, or lists the runs."""
 
 import argparse
 import math
@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 from controller.cli import options, sources
-from plant_adapters.errors import InputError
+from plant_adapters.errors import InputError, import_with_extra
 
 FORMATS = {
     "telemetry": {".csv": "csv", ".mat": "mat", ".mcap": "mcap"},
     "policy": {".h": "c", ".json": "json"},
+    "animation": {".gif": "gif"},
 }
 _time_s = options.number(float, "seconds, as in the column time_s", math.isfinite)
 
@@ -30,7 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             )
         return kind
 
-    _add_telemetry_arguments(add("telemetry", "a run's ticks, as CSV, a MATLAB file or MCAP"))
+    _add_selection(telemetry := add("telemetry", "a run's ticks, as CSV, a MATLAB file or MCAP"))
+    telemetry.add_argument(
+        "--columns",
+        type=lambda text: text.replace(",", " ").split(),
+        metavar="A,B",
+        help="only these, after tick and time_s",
+    )
+    _add_selection(add("animation", "a run's pole, as a GIF; by default 8 s from its first trial"))
     _add_policy_arguments(add("policy", "a checkpoint's policy, as a C header or JSON"))
     options.add_state_options(add("runs", "list the recorded runs"), sources.SOURCE_HELP)
 
@@ -56,6 +64,10 @@ def execute(arguments: argparse.Namespace) -> int:
         print(table_of_runs(source))
         return 0
     chosen = Selection(arguments.trial, start_s=arguments.start, end_s=arguments.end)
+    if arguments.what == "animation":
+        animate = import_with_extra("controller.lab.export.animation", "plots").export_animation
+        print(*animate(source, arguments.run, chosen, arguments.output), file=sys.stderr)
+        return 0
     what = (source, arguments.run, chosen, arguments.columns)
     print(*export_telemetry(*what, arguments.output, arguments.format), file=sys.stderr)
     return 0
@@ -69,7 +81,7 @@ def _export_policy(arguments: argparse.Namespace) -> list[str]:
     return export_policy(stored, arguments.output, arguments.format, arguments.name)
 
 
-def _add_telemetry_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_selection(parser: argparse.ArgumentParser) -> None:
     options.add_state_options(parser, sources.SOURCE_HELP)
     parser.add_argument(
         "--run",
@@ -80,12 +92,6 @@ def _add_telemetry_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trial", type=options.count, metavar="N", help="only this trial")
     parser.add_argument("--start", type=_time_s, metavar="S", help="from this plant time on")
     parser.add_argument("--end", type=_time_s, metavar="S", help="up to this plant time")
-    parser.add_argument(
-        "--columns",
-        type=lambda text: text.replace(",", " ").split(),
-        metavar="A,B",
-        help="only these, after tick and time_s",
-    )
 
 
 def _add_policy_arguments(parser: argparse.ArgumentParser) -> None:

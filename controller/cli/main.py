@@ -31,7 +31,7 @@ COMMANDS = {
     "dashboard": "serve a live page for a run, with a stop button",
     "analyze": "give a run's gains, margins, poles, step responses and cost",
     "report": "write one HTML file about a run, or a comparison of runs",
-    "export": "write out telemetry as CSV, MATLAB or MCAP, or the policy as JSON or C",
+    "export": "write out telemetry as CSV, MATLAB or MCAP, the policy as JSON or C, or a GIF",
     "identify": "fit cart and pole parameters to a log, and write a config for a simulated twin",
 }
 # Any other command has a module of its own name.

@@ -26,6 +26,7 @@ from controller.lab.report import (
 from controller.lab.report.digest import Digest
 from controller.lab.report.style import COLOURS, RC
 from controller.lab.report.surfaces import surfaces_of
+from controller.lab.report.swing_up import swing_up
 from controller.storage.telemetry_reader import StoredRun
 from plant_adapters.errors import InputError
 
@@ -58,6 +59,7 @@ class Chapter:
     digest: Digest
     label: str
     colour: str
+    swing_up: str | None = None
     trials: str | None = None
     surfaces: str | None = None
     weights: Weights | None = None
@@ -124,6 +126,8 @@ def _analyse(chapter: Chapter, gallery: Gallery, suffix: str) -> None:
 
 def _illustrate(chapter: Chapter, gallery: Gallery, suffix: str, most_faults: int) -> None:
     digest, spec = chapter.digest, chapter.digest.run.spec
+    if figure := swing_up(digest, chapter.colour):
+        chapter.swing_up = gallery.add(f"swing-up{suffix}", figure)
     if shown := stretches.trial_stretches(digest):
         figure = detail_figures.signals(spec, shown, chapter.colour)
         chapter.trials = gallery.add(f"trials{suffix}", figure)

@@ -54,6 +54,8 @@ def _planes(spec: PlantSpec) -> Iterator[tuple[Channel, Channel | None]]:
     """Each channel with its rate where the names tell, an angle first. Then the rest in pairs."""
     left = {channel.name: channel for channel in spec.channels}
     rates = [name for name in left if "_dot" in name]
+    if spec.swings_up:  # Its learner reads no rates, but works them out from the positions.
+        left, rates = {name: left[name] for name in left if name not in rates}, []
     for rate in sorted(rates, key=lambda name: not left[name].unit.startswith("rad")):
         if rate in left and (name := rate.replace("_dot", "", 1)) in left:
             yield left.pop(name), left.pop(rate)

@@ -51,7 +51,9 @@ def about_balance(digest: Digest) -> str:
             return f"It did not end balanced. {summary['not_balanced_because']}"
         if (bound := summary["gain_error_bound"]) is not None:
             return f"It ended balanced: its gains had converged, to within {bound:.2g}."
-        return f"It ended balanced, having held its goal for {duration(summary['balanced_s'])}."
+        held = f"It ended balanced, having held its goal for {duration(summary['balanced_s'])}."
+        up_s = summary.get("swing_up_s")
+        return held if up_s is None else f"The pole was up to stay after {duration(up_s)}. {held}"
     unknown = "Whether it ended balanced is not recorded"
     if digest.run.format_version == 1:
         return f"{unknown} in telemetry of format 1."

@@ -59,7 +59,7 @@ def _positions(spec: PlantSpec) -> list[int]:
     if spec.pole is None:
         problem = (
             "no channel is known to be an angle. Name the pole's in plant.angles for Gymnasium, "
-            "or give it wraps = true on a device"
+            "or give it angle = true on a device"
         )
     elif not spec.positions_only and 2 * len(positions) > len(names):
         problem = (

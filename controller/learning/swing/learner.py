@@ -118,8 +118,8 @@ class HdpSwing(Stateful):
         self._critic.back_up(self._model)
         if self._caution.is_over:
             return
-        base_speed = tracker.state.item(3) if self._coordinates.size > 1 else 0.0
-        self._caution.relax(base_speed, *self._fit.motor_gain(tracker.state.item(0)))
+        step = tracker.changes.item(0, 1) if self._coordinates.size > 1 else 0.0
+        self._caution.relax(step, *self._fit.motor_gain(tracker.state.item(0)))
         # The motor may have no power. When it comes, it must not meet a full effort.
         if self._caution.has_found_nothing:
             self._forget()

@@ -14,6 +14,8 @@ ERROR_SPAN_S = 0.06
 LEAST_ERROR = 0.02
 # Steps near the top are summed apart, so that a long balance cannot wash out the swing.
 MEMORY_S = 10.0
+# Early steps were seen through a poor model, so the memory starts this short, and grows.
+FIRST_MEMORY_S = 1.0
 # A weight's expected size moves from the prior's to its own, but the prior keeps this share.
 PRIOR_SHARE = 0.1
 # For each step, and each square unit by which a rival breaks its rule.
@@ -42,7 +44,7 @@ class Regression(Stateful):
         """`oddness` is −2 log of each rival's prior chance. A rival is also disfavoured if its
         weights times `never_positive` come to more than zero."""
         self._prior, self._oddness, self._never_positive = prior, oddness, never_positive
-        self._kept, self._worth = 1 - period_s / MEMORY_S, min(1.0, period_s / ERROR_SPAN_S)
+        self._period_s, self._worth = period_s, min(1.0, period_s / ERROR_SPAN_S)
         width = len(prior) + 1
         self._filter = TwoLags((len(oddness), width), period_s)
         self._sums, self._samples = np.zeros((2, len(oddness), width, width)), np.zeros(2)
@@ -53,9 +55,11 @@ class Regression(Stateful):
         """`features` has a row for each rival."""
         rows = self._filter.take(np.column_stack((features, np.full(len(features), target))))
         region = int(is_near_top)
-        self._sums[region] *= self._kept
+        memory_s = min(MEMORY_S, FIRST_MEMORY_S + 2 * self._samples[region] * self._period_s)
+        kept = 1 - self._period_s / memory_s
+        self._sums[region] *= kept
         self._sums[region] += np.einsum("ci,cj->cij", rows, rows)
-        self._samples[region] = self._kept * self._samples[region] + 1
+        self._samples[region] = kept * self._samples[region] + 1
 
     def solve(self, rivals: list[int]) -> None:
         """One round of improving the weights, their expected sizes and the choice of rival."""

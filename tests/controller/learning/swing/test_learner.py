@@ -122,7 +122,7 @@ async def test_an_offset_on_the_angle_leaves_the_arm_at_the_centre(taught):
 
 async def test_a_motor_that_gets_its_power_late_meets_a_new_probe():
     learner = new_learner(rotary().spec)
-    _, _, command = await play(rotary(motor_constant_v_s=1e-9), learner, 2.6)
+    _, _, command = await play(rotary(motor_constant_v_s=1e-9), learner, 1.68)
     assert abs(command[-5:]).max() < 0.2
     _, angle, _ = await play(rotary(), learner, 5)
     assert abs(angle[-25:]).max() < 0.1

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from PIL import Image
 
 import adhdp
 from controller.cli.main import main
@@ -60,3 +61,19 @@ def test_a_pole_that_never_comes_up_is_a_fault(tmp_path):
             "did not get the pole up within 1 s"
             in run(config, tmp_path, seconds=99).summary["fault"]
         )
+
+
+def test_the_report_and_an_animation_show_the_swing_up(tmp_path):
+    run(ROTARY, tmp_path, until_balanced=1.2)
+    page, animation = tmp_path / "report.html", tmp_path / "swing.gif"
+    assert main(["report", str(tmp_path), "--output", str(page)]) == 0
+    assert 'alt="The first swing-up"' in page.read_text()
+    assert "The pole was up to stay after" in page.read_text()
+    assert main(["export", "animation", str(tmp_path), "--output", str(animation)]) == 0
+    with Image.open(animation) as frames:
+        heights = []
+        for at in (0, frames.n_frames - 1):
+            frames.seek(at)
+            red, _, blue = np.array(frames.convert("RGB"), int).transpose(2, 0, 1)
+            heights.append(np.nonzero(red - blue > 150)[0].mean() / frames.height)
+    assert heights[0] > 0.65 > 0.4 > heights[1]
