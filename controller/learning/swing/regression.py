@@ -56,7 +56,9 @@ class Regression(Stateful):
         rows = self._filter.take(np.column_stack((features, np.full(len(features), target))))
         region = int(is_near_top)
         memory_s = min(MEMORY_S, FIRST_MEMORY_S + 2 * self._samples[region] * self._period_s)
-        kept = 1 - self._period_s / memory_s
+        # A step pushes out no more than it brings, so a quiet balance forgets next to nothing.
+        usual = self._sums[region, 0, -1, -1] / (self._samples[region] + 1) + 1e-12
+        kept = 1 - self._period_s / memory_s * min(1.0, 2 * rows[0, -1] ** 2 / usual)
         self._sums[region] *= kept
         self._sums[region] += np.einsum("ci,cj->cij", rows, rows)
         self._samples[region] = kept * self._samples[region] + 1

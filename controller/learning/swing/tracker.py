@@ -17,6 +17,8 @@ ERROR_ALLOWANCES = np.array([1.5, 3.0])
 # A bias, such as an angle's offset, is followed only this near the top. It wanders, and it fades as
 # the fit takes it in.
 BIAS_WITHIN_RAD, BIAS_WANDER_RAD, BIAS_FADING = 0.4, 0.006, 0.01
+# Trusting a sensor further than this would leave no margin for an error in the delay.
+LEAST_NOISE = 5e-4
 FASTEST_SPEED, FIRST_SPEED_DOUBT = 15.0, 1.0
 # A sudden reading that is out by this much, and by this many standard deviations, is a spike. But
 # only after this many sound ones, so that a wrong model cannot shut out what would mend it.
@@ -126,7 +128,7 @@ class Tracker(Stateful):
         return gain, (left + left.T) / 2
 
     def _sensor_variance(self) -> Vector:
-        return self.gauge.sensor_variance * self._coordinates.tick**4
+        return self.gauge.sensor_variance * self._coordinates.tick**4 + LEAST_NOISE**2
 
     def _predict(self, model: Model) -> None:
         tick, n, state = self._coordinates.tick, model.size, self.state
