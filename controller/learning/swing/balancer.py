@@ -14,7 +14,7 @@ from controller.learning.swing.tracker import Tracker, effort_shares, waiting_ef
 from controller.learning.tracking.protocol import Feedback
 from plant_adapters.protocol import Vector
 
-SETTLING_TICKS = 1000
+DOUBLINGS = 10
 SCOPE = (
     "This is only the actor that balances the pole, with its observer. It cannot swing the pole "
     "up: start it with the pole upright and still, near the centre."
@@ -39,9 +39,8 @@ class Balancer:
         return Feedback(self._gains(), self._prediction().T, sensing, constant=self._size - 1)
 
     def policy(self) -> Policy:
-        n, step, covariance = self._model.size, self._step, self._noise
-        for _ in range(SETTLING_TICKS):
-            gain, covariance = self._tracker.correction(step @ covariance @ step.T + self._noise)
+        n = self._model.size
+        gain, _ = self._tracker.correction(self._settled_covariance())
         gain = np.eye(self._size, 3 * n).dot(gain)
         prediction = self._prediction()
         return Policy(
@@ -52,6 +51,16 @@ class Balancer:
             first_sense=np.eye(self._size, n).dot(self._coordinates.reading()),
             scope=SCOPE,
         )
+
+    def _settled_covariance(self) -> Matrix:
+        """Before a sample, after a long balance. Each round doubles its length."""
+        n, step, covariance = self._model.size, self._step.T, self._noise
+        seen = np.diag(np.pad(1 / self._tracker.sensor_variance(), (0, 2 * n)))
+        for _ in range(DOUBLINGS):
+            damped = np.linalg.inv(np.eye(3 * n) + seen @ covariance)
+            covariance = covariance + step.T @ covariance @ damped @ step
+            seen, step = seen + step @ damped @ seen @ step.T, step @ damped @ step
+        return covariance
 
     def _prediction(self) -> Matrix:
         """From [effort, memory] to the next memory."""

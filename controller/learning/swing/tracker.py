@@ -80,7 +80,7 @@ class Tracker(Stateful):
 
         surprise = coordinates.shortest(positions - self.state[:n])
         self.state[:n] = positions - surprise
-        spread = self._covariance.diagonal()[:n] + self._sensor_variance()
+        spread = self._covariance.diagonal()[:n] + self.sensor_variance()
         is_wild = surprise**2 > np.maximum(SPIKE_SIZE**2, SPIKE_DEVIATIONS**2 * spread)
         if was_sound and (is_wild & (abs(self.changes[0] - self.changes[1]) > SPIKE_SIZE)).any():
             self.sound_samples = 0
@@ -122,12 +122,12 @@ class Tracker(Stateful):
     def correction(self, covariance: Matrix) -> tuple[Matrix, Matrix]:
         """The Kalman gain, and the covariance after a sample."""
         n = self._coordinates.size
-        spread = covariance[:n, :n] + np.diag(self._sensor_variance())
+        spread = covariance[:n, :n] + np.diag(self.sensor_variance())
         gain = np.asarray(np.linalg.solve(spread, covariance[:n]).T)
         left = covariance - gain.dot(covariance[:n])
         return gain, (left + left.T) / 2
 
-    def _sensor_variance(self) -> Vector:
+    def sensor_variance(self) -> Vector:
         return self.gauge.sensor_variance * self._coordinates.tick**4 + LEAST_NOISE**2
 
     def _predict(self, model: Model) -> None:

@@ -128,6 +128,16 @@ async def test_a_motor_that_gets_its_power_late_meets_a_new_probe():
     assert abs(angle[-25:]).max() < 0.1
 
 
+async def test_the_exported_actor_commands_what_the_learner_does_at_the_top(taught):
+    arm, angle, command = await play(rotary(swings_up=False), taught, 6, learns=False)
+    policy, applied = taught.policy(), np.append(0, command)
+    memory, exported = policy.start + policy.first_sense @ [arm[0], angle[0]], [0.0]
+    for tick in range(1, len(arm)):
+        memory = policy.carry @ [applied[tick], *memory] + policy.sense @ [arm[tick], angle[tick]]
+        exported.append((policy.layers[0].weights @ memory).item())
+    assert np.std((exported - command)[200:]) < 0.3 * np.std(command[200:])
+
+
 async def test_the_exported_actor_balances_by_itself(taught):
     policy, plant = taught.policy(), rotary(swings_up=False)
     sample = await first_sample(plant)
