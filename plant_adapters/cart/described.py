@@ -43,6 +43,21 @@ class DescribedSettings(CartSettings, Attachment):
             raise ValueError("give both of the channels switch_a and switch_b, or neither.")
         return self
 
+    @model_validator(mode="after")
+    def _rests_in_the_middle_of_its_range(self) -> Self:
+        wire, (first, last) = self.described(), self.actions["effort"].range
+        at_middle, at_zero = (
+            wire.writer().command([effort])[-len(wire.stop) :]
+            for effort in (0.0, (first + last) / (first - last))
+        )
+        if at_middle != wire.stop == at_zero:
+            largest = max(abs(first), abs(last))
+            raise ValueError(
+                f"the stop sends 0, but no effort would send {(first + last) / 2:g}, the middle of "
+                f"plant.actions.effort.range. Write range = [{-largest:g}, {largest:g}]."
+            )
+        return self
+
     def sensors(self) -> Mapping[str, Conversion]:
         sensors = {"position": Conversion(), "angle": Conversion()}
         return sensors | {str(name): given for name, given in self.channels.items()}

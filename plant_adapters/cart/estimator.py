@@ -22,6 +22,8 @@ KNOCK_M_S2 = 10.0
 # The model is no guide over a longer gap than this.
 LONGEST_BRIDGE_S = 0.15
 NEAR_LEVEL_COSINE = 0.7
+# A jump that is no larger is not taken for a restart of the counts.
+BEARABLE_JUMP_M, BEARABLE_JUMP_RAD, NOISE_IN_A_JUMP = 0.015, 1.0, 6
 AT_REST = State(0.0, 0.0, 0.0, 0.0)
 
 
@@ -59,6 +61,8 @@ class Estimator:
         self.travel_m = 0.0
         self.soft_limits: tuple[float, float] | None = None
         """In counts. They stand in for end switches, so they need no model."""
+        self.has_lost_zero = False
+        """The readings have jumped for good, and by too much to go on from."""
         self._span_ticks = velocity_span_ticks(period_s)
         self._position_gate, self._angle_gate = OutlierGate(period_s), OutlierGate(period_s, 1.0)
         self._bridged_ticks = 0
@@ -114,10 +118,12 @@ class Estimator:
         self.reading = reading
         # The last command stood while samples were missed.
         self.sent.extendleft([self.sent[0]] * min(reading.skipped, len(self.sent)))
+        was_in_doubt = bool(self.position_unseen_s or self.angle_unseen_s)
         counts, turns = self._believed(reading, max(step_s, self.period_s))
         new_speed = self._position_gate.relocked_rate
         new_spin = None if turns is None else self._angle_gate.relocked_rate
         has_jumped = new_speed is not None or new_spin is not None
+        self.has_lost_zero = was_in_doubt and self._is_far(counts, turns, step_s)
         if self._observer and 0 < step_s < LONGEST_BRIDGE_S and not has_jumped:
             counts, turns = self._observe(self._observer, step_s, counts, turns)
         else:
@@ -185,6 +191,21 @@ class Estimator:
             self._span_ticks + 1 if is_bridged else max(0, self._bridged_ticks - 1)
         )
         return counts, turns
+
+    def _is_far(self, counts: float | None, turns: float | None, step_s: float) -> bool:
+        """Further from the last state than a knock or a mistimed reading would put it."""
+        if not self.calibration:
+            return False
+        x, x_dot, theta, _ = self.state
+        moved_m = 0.0 if counts is None else self._metres(counts) - x
+        turned_rad = (
+            0.0 if turns is None else math.remainder(turns - self._turns.value, 1) * math.tau
+        )
+        slack_m = 2 * step_s * abs(x_dot) + NOISE_IN_A_JUMP * self.known.position_noise_m
+        is_level = abs(math.cos(theta)) < NEAR_LEVEL_COSINE
+        return abs(moved_m) > BEARABLE_JUMP_M + slack_m or (
+            abs(turned_rad) > BEARABLE_JUMP_RAD and not is_level
+        )
 
     def _observe(
         self, observer: Observer, step_s: float, counts: float | None, turns: float | None

@@ -31,6 +31,17 @@ class RigFault(EventKind, topic="rig"):
         "The cart is outside its travel, plant.track_length_m about where it was first armed.",
         "Push it to the middle by hand.",
     )
+    COUNTS_JUMPED = (
+        ERROR,
+        "The counts jumped, as they do when a board restarts.",
+        "Check the board's power. If a count wraps, set wrap for its channel.",
+    )
+    RAN_AWAY = (
+        ERROR,
+        "Small nudges each way took the cart {distance_m:.2f} m along the track.",
+        "The middle of plant.actions.effort.range must be no effort. Check that, and "
+        "plant.metres_per_count, and push the cart back to the middle.",
+    )
     NO_CART_RESPONSE = (
         ERROR,
         "The cart's encoder does not follow the motor.",

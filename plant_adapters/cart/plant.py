@@ -239,6 +239,10 @@ class Cart:
         """Work out where the trial stands. Returns whether the step is the rig's own response."""
         resets, estimator = self.resets, self.resets.estimator
         estimator.update(reading)
+        if estimator.soft_limits and estimator.has_lost_zero:  # No switch would stop the cart.
+            self._trip(RigFaultError(RigFault.COUNTS_JUMPED()))
+            resets.forget()
+            return False
         self._ahead = estimator.predicted() if estimator.calibration else None
         if not (self._connection.is_armed and self._ahead and resets.guard and resets.motion):
             return True

@@ -34,7 +34,7 @@ class SerialSettings(CartSettings):
 
     @classmethod
     def variant(cls, table: Mapping[str, object]) -> type[Settings]:
-        return DescribedSettings if table.get("dialect") == DESCRIBED else cls
+        return DescribedSettings if table.get("dialect") == DESCRIBED or "wire" in table else cls
 
     @field_validator("dialect")
     @classmethod

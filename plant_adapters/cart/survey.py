@@ -50,6 +50,7 @@ LONGEST_REACH_M = 0.2
 # easily multiplied by four once too often.
 SCALE_DOUBT = 4.0
 RUN_UP_S, HALT_S = 0.2, 0.7
+TETHER_SHARE = 1 / 3
 MOST_FILLED_TICKS = 50
 
 
@@ -69,7 +70,7 @@ class Survey:
             raise RigFaultError(fault)
         CalibrationEvent.NUDGING.emit()
         yield from self.await_calm()
-        yield from self._recorded(self._nudges())
+        yield from self._recorded(self._tethered(self._nudges()))
         centre_counts = sum(estimator.soft_limits or ()) / 2
         yield from self._fit(self._board.metres_per_count, centre_counts)
         if known_scale := self._board.metres_per_count:
@@ -114,6 +115,15 @@ class Survey:
                 counts = np.array(recent)
                 if counts.std() < CALM_COUNTS + 2 * noise_of(counts):
                     return
+
+    def _tethered(self, move: Move[None]) -> Move[None]:
+        """With no model and no switches, only this ends a run along the track."""
+        estimator, start = self._estimator, self._estimator.counts
+        for effort in move:
+            strayed_m = abs(estimator.counts - start) * (self._board.metres_per_count or 0)
+            if self._board.soft_limits and strayed_m > TETHER_SHARE * self._track.length_m:
+                raise RigFaultError(RigFault.RAN_AWAY(distance_m=strayed_m))
+            yield effort
 
     def _nudges(self) -> Move[None]:
         """Ever firmer nudges, until they are far enough, and then more of that size."""

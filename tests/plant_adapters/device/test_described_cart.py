@@ -66,3 +66,19 @@ def test_it_needs_a_power_cutoff_and_both_switches_or_none():
     assert settings_for(power_cutoff=True).arm_refusal is None
     with pytest.raises(InputError, match="both"):
         settings_for(channels={"switch_a": {"field": "a"}})
+
+
+def test_no_effort_must_send_what_the_stop_sends():
+    def load(stop, *ends):
+        return settings_for(wire=WIRE | {"stop": stop}, actions={"effort": {"range": list(ends)}})
+
+    for ends in ((0, 255), (255, -100)):
+        with pytest.raises(InputError, match=r"Write range = \[-255, 255\]"):
+            load("M 0\n", *ends)
+    assert load("M 0\n", -128, 127)
+    assert load("M 128\n", 0, 255)
+
+
+def test_a_wire_with_another_dialect_is_told_which_to_name():
+    with pytest.raises(InputError, match=r"^plant.dialect = 'native': it should be 'described'.$"):
+        settings_for(dialect="native")
