@@ -1,5 +1,6 @@
 """Checks the description of what a board is sent, and makes the encoders and fixed messages."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -68,7 +69,8 @@ class CommandFormat:
                 self._check_signs(fields[name], action)
 
         last = settings.command[-1]
-        ending = re.search(r"[\r\n]*\Z", "\n" if last.json_keys is not None else last.text or "")
+        self._speaks_json = last.json_keys is not None
+        ending = re.search(r"[\r\n]*\Z", "\n" if self._speaks_json else last.text or "")
         self._line_ending = ending[0] if ending and topics is None else ""
         self.stop, self.poll, self.start, self.arm, self.finish = (
             self._packets(key, getattr(settings, key))
@@ -117,6 +119,8 @@ class CommandFormat:
         ):
             if not message.text:
                 raise ValueError(EMPTY)
+            if self._speaks_json and message.text.lstrip().startswith("{"):
+                _check_json(message.text)
             # Left open, it would lie unread in the board, and then spoil the next message.
             is_open = not message.text.endswith(("\r", "\n"))
             return (message.text + self._line_ending * is_open).encode()
@@ -155,3 +159,12 @@ class CommandFormat:
                     "byte, and would lose its place. Write it as the command's struct, with "
                     "constants for fields."
                 )
+
+
+def _check_json(text: str) -> None:
+    try:
+        json.JSONDecoder().raw_decode(text.lstrip())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"it is not JSON ({error}), so it would be ignored. Write it as '{{\"tilt\": 0}}'."
+        ) from None

@@ -1,6 +1,7 @@
 """Checks the description of what a board sends, and makes the decoders for it."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -57,6 +58,8 @@ class StateFormat:
         if all(message.json_keys != {} for message in settings.state):
             named = [name for message in settings.state for name in message.json_keys or {}]
             _check_fields(needed, [*named, *(slot.name for slot in slots if not slot.is_sign)])
+        with under("wire.state"):
+            _refuse_repeats(slots, [*needed.values(), *SECONDS_PER_TICK])
         self.clocks = (
             [Sensor(needed["wire.clock"], settings.clock)]
             if settings.clock
@@ -121,6 +124,13 @@ def _check_fields(needed: Mapping[str, str], present: Collection[str]) -> None:
                     f"{', '.join(dict.fromkeys(present)) or 'none'}. Rename one of them, or set "
                     f"plant.{key}.field."
                 )
+
+
+def _refuse_repeats(slots: Collection[Slot], fields: Collection[str]) -> None:
+    """They would be added up, as the parts of a sum are."""
+    for (key, _), count in Counter((slot.key, slot.factor) for slot in slots).items():
+        if count > 1 and key in fields:
+            raise ValueError(f"it has the field {key!r} {count} times. Give each its own name.")
 
 
 def _usual_clock(field: str, slots: Collection[Slot]) -> Sensor:
