@@ -51,7 +51,7 @@ class Result:
         return self.run.trials()
 
     def events(self) -> list[StoredEvent]:
-        """What the run reported, each with its `time_s`, `name`, `values` and `message`."""
+        """What the run reported, each with its `tick`, `name`, `values` and `message`."""
         return self.run.events()
 
 

@@ -186,6 +186,20 @@ def test_a_rig_runs_in_a_child_that_stops_however_the_script_ends(tmp_path, numb
     assert ("Interrupted: The plant is stopped" in log) == (number == signal.SIGINT)
 
 
+def test_suspending_the_script_disarms_its_rig(tmp_path):
+    with VirtualRig(tmp_path, "native") as rig:
+        code = f"import adhdp; adhdp.run({str(rig.config())!r}, arm=True, state_dir='state')"
+        with subprocess.Popen([sys.executable, "-c", code]) as script:
+            try:
+                status_when(lambda status: status["ticks"] > 5)
+                script.send_signal(signal.SIGTSTP)
+                assert status_when(lambda status: status["mode"] == "disarmed")
+                assert os.WIFSTOPPED(os.waitpid(script.pid, os.WUNTRACED)[1])
+            finally:
+                script.kill()
+        wait_for(adhdp.open_run("state").summary)
+
+
 def test_a_script_sets_a_goal_and_disturbs_the_plant():
     config = {"plant": {"force": "continuous"}, "learner": {"kind": "lqr"}}
     with ThreadPoolExecutor() as pool:

@@ -19,9 +19,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from queue import SimpleQueue
 
 from controller.app.given import Given
+from controller.app.operating import Target
 from controller.app.run_options import FLAGS, RunOptions
 from controller.app.running import run
 from controller.app.session import Session
+from controller.app.stopping import stop_all
 from controller.config import Config
 from controller.runtime.event_loop import run_precisely
 from controller.runtime.status import Status
@@ -40,7 +42,8 @@ def run_embedded(given: Given, options: RunOptions) -> tuple[Status, bool, bool]
     config = given.config
     is_here = config.plant_kind.in_process or config.plant_name == python_object.NAME
     runner = _OnThread(config, options) if is_here else _InChild(given, options)
-    with _catching_signals(runner.interrupt) as caught:
+    to_stop = None if config.plant_kind.in_process else Target(state_dir=options.state_dir)
+    with _catching_signals(runner.interrupt, to_stop) as caught:
         summary, succeeded = runner.run()
     return summary, succeeded, signal.SIGINT in caught
 
@@ -161,10 +164,11 @@ class _InChild:
 
 
 @contextmanager
-def _catching_signals(interrupt: Callable[[], None]) -> Iterator[set[int]]:
+def _catching_signals(interrupt: Callable[[], None], to_stop: Target | None) -> Iterator[set[int]]:
     """A notebook's or asyncio's own handler for SIGINT may raise nothing, and so stop nothing.
 
     The other signals take their usual course once the plant is at rest and all is stored.
+    Ctrl-Z would not reach a child, so it first disarms `to_stop`.
     """
     caught: set[int] = set()
 
@@ -172,12 +176,16 @@ def _catching_signals(interrupt: Callable[[], None]) -> Iterator[set[int]]:
         caught.add(number)
         interrupt()
 
+    handlers: dict[int, Callable[[int, object], None]]
+    handlers = dict.fromkeys((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), catch)
+    if to_stop:
+        handlers[signal.SIGTSTP] = lambda *_: _suspend(to_stop)
     try:
         with ExitStack() as restore:
             is_main = threading.current_thread() is threading.main_thread()
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ():
+            for number, handler in handlers.items() if is_main else ():
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                    restore.callback(signal.signal, number, signal.signal(number, catch))
+                    restore.callback(signal.signal, number, signal.signal(number, handler))
             yield caught
     except AdhdpError as error:
         if signal.SIGINT in caught:  # A loop that passes over failed runs must end all the same.
@@ -186,6 +194,11 @@ def _catching_signals(interrupt: Callable[[], None]) -> Iterator[set[int]]:
     finally:
         for other in caught - {signal.SIGINT}:
             signal.raise_signal(other)
+
+
+def _suspend(to_stop: Target) -> None:
+    stop_all(to_stop)
+    signal.raise_signal(signal.SIGSTOP)
 
 
 class _OwnLog:
