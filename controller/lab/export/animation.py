@@ -37,7 +37,10 @@ def export_animation(source: Path, choice: str | int, chosen: Selection, output:
 
     shown = np.searchsorted(time_s, np.arange(0, time_s[-1] + 1e-9, FRAME_S) - 1e-6)
     title = f"{run.config['learner']['kind']} on {spec.name}"
-    first, *rest = (_frame(title, time_s[at], angles[at], shares[at], bool(base)) for at in shown)
+    frames = (_frame(title, time_s[at], angles[at], shares[at], bool(base)) for at in shown)
+    first = next(frames).quantize(COLOURS)
+    # With one palette, a frame need hold only what has changed.
+    rest = [frame.quantize(palette=first, dither=Image.Dither.NONE) for frame in frames]
     durations_ms = [1000 * FRAME_S] * len(rest) + [1000 * LAST_FRAME_S]
     with output_file(output, (source,)) as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=durations_ms, loop=0)
@@ -79,4 +82,4 @@ def _frame(title: str, time_s: float, angle: float, share: float, has_base: bool
     draw.circle((ZOOM * pivot).tolist(), 4 * ZOOM, INK)
     draw.text((10 * ZOOM, 8 * ZOOM), title, INK, font)
     draw.text(((WIDTH - 10) * ZOOM, 8 * ZOOM), f"{time_s:.1f} s", INK, font, anchor="ra")
-    return image.reduce(ZOOM).quantize(COLOURS, dither=Image.Dither.NONE)
+    return image.reduce(ZOOM)

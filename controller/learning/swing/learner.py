@@ -1,5 +1,6 @@
 """The learner `hdp-swing`: a model, a critic backed up through it, and plans through both."""
 
+import sys
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -13,7 +14,9 @@ from controller.learning.swing.caution import Caution
 from controller.learning.swing.coordinates import Coordinates
 from controller.learning.swing.critic import Critic
 from controller.learning.swing.fit import ModelFit
+from controller.learning.swing.gauge import ErrorGauge
 from controller.learning.swing.planner import Planner
+from controller.learning.swing.regression import Regression
 from controller.learning.swing.tracker import Tracker
 from controller.learning.tracking.protocol import Aim, Feedback
 from plant_adapters.protocol import PlantSpec, Sample, Vector
@@ -127,6 +130,24 @@ class HdpSwing(Stateful):
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
         self._model = self._fit.model()
+
+    def constants(self) -> dict[str, Any]:
+        """Each stands in the module that uses it."""
+        return {
+            f"{part.__module__.rpartition('.')[2]}.{name.lower()}": np.array(value).tolist()
+            for part in (
+                HdpSwing,
+                Caution,
+                Critic,
+                ErrorGauge,
+                ModelFit,
+                Planner,
+                Regression,
+                Tracker,
+            )
+            for name, value in vars(sys.modules[part.__module__]).items()
+            if name.isupper() and isinstance(value, int | float | np.ndarray)
+        }
 
     def policy(self) -> Policy:
         return self._balancer().policy()
