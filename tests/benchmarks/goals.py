@@ -32,7 +32,7 @@ BIAS = f"plant.rig.angle_offset_rad={math.radians(1)}"
 # By then every preset is calibrated and swung up, and has learned for 15 s or more.
 STEP_AT_S, WATCHED_S, STANDING_FROM_S = 70.0, 10.0, 5.0
 # On x, its integral, theta, theta_dot and the effort. The best of a small grid, for all presets.
-PEER_WEIGHTS = (0.5, 30.0, 1.0, 0.15, 0.45)
+PEER_WEIGHTS = (0.5, 100.0, 1.0, 0.15, 0.45)
 
 
 class IntegralLqr(Stateful):

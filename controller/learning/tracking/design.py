@@ -17,12 +17,14 @@ from plant_adapters.protocol import Vector
 
 # Time constants, in units of the loop's mean delay: of the integral action, and of each lag that
 # shapes a move.
-INTEGRAL_TIME, SHAPING_TIME = 0.6, 0.28
+INTEGRAL_TIME, SHAPING_TIME = 0.4, 0.24
 SHAPING_LAGS = 3
-# Any quicker, the integral action would mostly follow the sensors' noise.
-SHORTEST_DELAY_TICKS = 10.0
-# The shares of a limit that holding a goal may use up, and that moving to it may.
-HOLDING_SHARE, MOVING_SHARE = 0.9, 0.7
+# Any quicker, the integral action would hunt on friction and on the sensors' noise.
+SHORTEST_DELAY_TICKS, SHORTEST_INTEGRAL_TICKS = 10.0, 12.0
+# The share of a limit that holding a goal may use up, and of an action that a move may.
+USABLE_SHARE = 0.9
+# How far a move may swing another channel that matters, such as the pole: of its limit or scale.
+SWING_SHARE = 0.25
 # A channel with no limit may have to shift by this many scales, to hold another at its goal.
 LARGEST_SHIFT = 3.0
 # Where several actions could hold a goal, this much cost on each settles the choice.
@@ -47,7 +49,7 @@ class Design:
 
     @property
     def integral_share(self) -> float:
-        return 1 / (INTEGRAL_TIME * self.delay_ticks)
+        return 1 / max(SHORTEST_INTEGRAL_TICKS, INTEGRAL_TIME * self.delay_ticks)
 
     @property
     def shaping_share(self) -> float:
@@ -101,14 +103,16 @@ def _design(task: Task, feedback: Feedback, goals: list[int]) -> Design | None:
     scales, action_limits = task.spec.scales, task.spec.action_limits
     is_limited = np.isfinite(task.limits)
     to_hold = np.append(np.where(is_limited, task.limits, LARGEST_SHIFT * scales), action_limits)
-    to_move = np.append(np.minimum(task.limits, scales), np.minimum(action_limits, 1.0))
+    matters = is_limited | (task.weights({}) > 0)
+    swings = np.where(matters, SWING_SHARE, USABLE_SHARE) * np.minimum(task.limits, scales)
+    to_move = np.append(swings, USABLE_SHARE * np.minimum(action_limits, 1.0))
     return Design(
         feedforward,
         standing_error,
         delay_ticks,
         shift=resting[: len(sensing)],
-        reach=_largest_within(HOLDING_SHARE * to_hold, held),
-        top_speed=_largest_within(MOVING_SHARE * to_move, for_each_speed),
+        reach=_largest_within(USABLE_SHARE * to_hold, held),
+        top_speed=_largest_within(to_move, for_each_speed),
     )
 
 
