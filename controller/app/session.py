@@ -175,9 +175,8 @@ def open_session(config: Config, options: RunOptions, host: Host) -> Iterator[Se
         if not options.routine:
             checkpointer = _keep_weights(run)
             stack.callback(checkpointer.close)
-            folder = checkpointer.series.folder.parent
             resume = not (options.fresh or options.source)
-            run.changes = LiveChanges(loop, config, folder, checkpointer.background, resume)
+            run.changes = LiveChanges(loop, config, checkpointer, resume)
             run.settling = Settling(loop)
             loop.listeners += [checkpointer, run.settling]
         yield run

@@ -23,12 +23,10 @@ class StoredPolicy(NamedTuple):
     learner: Learner
     path: Path
     about: About
-    is_changed: bool = False
-    """`adhdp set` has changed the config, so the stored gains may be those of another cost."""
 
     def give_task(self, loop: ControlLoop) -> None:
         """To a loop whose learner has these weights."""
-        Tasking(loop, self.config, retune=self.is_changed)
+        Tasking(loop, self.config)
 
 
 def load_policy(target: Target, source: str | None, overrides: Sequence[str]) -> StoredPolicy:
@@ -37,9 +35,11 @@ def load_policy(target: Target, source: str | None, overrides: Sequence[str]) ->
     store = CheckpointStore(target.folder, spec.name, config.learner_name, owned=False)
     fit = Fit.of(config.learner_name, spec)
     path, checkpoint = restore_weights(learner, fit, store, source, config.path)
-    changes = changes_in_force(config, store.folder)
-    config = with_values(config, changes) if changes else config
-    return StoredPolicy(config, spec, learner, path, checkpoint.about, bool(changes))
+    if changes := changes_in_force(config, store.folder):
+        config, weights = with_values(config, changes), learner.snapshot()
+        _, learner = build_offline(config)
+        learner.restore(weights)
+    return StoredPolicy(config, spec, learner, path, checkpoint.about)
 
 
 def _config_for(target: Target, source: str | None, overrides: Sequence[str]) -> Config:

@@ -52,20 +52,19 @@ def plan_for(config: Config, spec: PlantSpec, learner: Learner, changed: Collect
     return Plan(schedules, config)
 
 
-def follow_config(servo: Servo, config: Config, retune: bool = False) -> None:
-    """For a learner that has its weights. With `retune`, even frozen gains take on the cost."""
-    if config.common.goal or retune:
-        plan = plan_for(config, servo.task.spec, servo.learner, config.common.goal)
-        servo.follow(plan.goals, config.learner)
-        servo.finish_retuning()
+def follow_config(servo: Servo, config: Config) -> None:
+    """For a learner that was built from this config."""
+    servo.retuner.settings = config.learner
+    if goals := config.common.goal:
+        servo.follow(plan_for(config, servo.task.spec, servo.learner, goals).goals, config.learner)
 
 
 class Tasking(Listener):
     """It listens to the ticks so as to run the config's script."""
 
-    def __init__(self, loop: ControlLoop, config: Config, retune: bool = False) -> None:
+    def __init__(self, loop: ControlLoop, config: Config) -> None:
         self._loop, self.config = loop, config
-        follow_config(loop.servo, config, retune)
+        follow_config(loop.servo, config)
         self._script = sorted(config.common.script, key=lambda entry: entry.at_s)
         self._scripted_goals = list(self._rehearse_script())
         if self._script:
@@ -90,11 +89,9 @@ class Tasking(Listener):
         return plan_for(changed, self._loop.plant.spec, self._loop.learner, goals)
 
     def adopt(
-        self, goals: Mapping[str, Schedule | None], config: Config, from_now: bool = True
+        self, goals: Mapping[str, Schedule | None], config: Config, start_s: float | None
     ) -> None:
         """Between two ticks. It changes all or nothing."""
-        sample = self._loop.latest_sample
-        start_s = sample.time_s + self._loop.plant.spec.period_s if sample and from_now else 0.0
         self._loop.servo.follow(goals, config.learner, start_s)
         self.config = config
 
@@ -105,9 +102,7 @@ class Tasking(Listener):
             entry, goals = self._script.pop(0), self._scripted_goals.pop(0)
             try:
                 if changes := dotted(entry.set):
-                    config = with_values(self.config, changes)
-                    self._loop.servo.follow(goals, config.learner, entry.at_s)
-                    self.config = config
+                    self.adopt(goals, with_values(self.config, changes), entry.at_s)
                     TaskEvent.CHANGED.emit(changes=changes, text=as_text(changes))
                 if entry.kick:
                     self._loop.kick(entry.kick)

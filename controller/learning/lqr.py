@@ -22,8 +22,6 @@ class LqrSettings(Settings):
     """The cost of the command. Higher is gentler."""
     weights: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(default_factory=dict)
     """Weights that replace the plant's, by channel, such as { x = 4.0 }."""
-    goal_weight: float = Field(2.0, ge=0, le=1e9)
-    """What a goal adds to its channel's weight."""
 
 
 @runtime_checkable
@@ -45,7 +43,7 @@ class Lqr(Stateful):
         self._step = self._inputs = self._gains = np.zeros(0)
         self._reference = np.zeros(len(spec.channels))
         self._model: LinearModel | None = None
-        self._take_cost(settings, ())
+        self._take_cost(settings)
 
     def use_model(self, source: Callable[[], LinearModel]) -> None:
         self._source = source
@@ -89,7 +87,7 @@ class Lqr(Stateful):
 
     def retune(self, settings: LqrSettings, goals: Collection[str]) -> Iterator[None]:
         before = self._weights, self._effort_weight
-        self._take_cost(settings, goals)
+        self._take_cost(settings)
         try:
             if self._model:
                 self._solve(self._model)
@@ -110,10 +108,8 @@ class Lqr(Stateful):
     def aim(self, aim: Aim | None) -> None:
         self._reference[:] = aim.reference if aim else 0.0
 
-    def _take_cost(self, settings: LqrSettings, goals: Collection[str]) -> None:
-        has_goal = np.array([channel.name in goals for channel in self._spec.channels])
-        weights = Task(self._spec).weights(settings.weights) + settings.goal_weight * has_goal
-        self._weights = weights / self._spec.scales**2
+    def _take_cost(self, settings: LqrSettings) -> None:
+        self._weights = Task(self._spec).weights(settings.weights) / self._spec.scales**2
         self._effort_weight = settings.effort_weight
 
     def _update_gains(self) -> None:

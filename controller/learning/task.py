@@ -11,8 +11,9 @@ from plant_adapters.errors import InputError
 from plant_adapters.events import Event
 from plant_adapters.protocol import Channel, PlantSpec, Sample, Vector
 
-# Of a limit. The rest is room for overshoot and noise.
-GOAL_SHARE = 0.9
+# The rest is room for overshoot and noise. A guard acts before its limit, and a cart must run
+# past its pole to catch it.
+SHARE_OF_LIMIT, SHARE_OF_GUARDED_LIMIT = 0.9, 0.75
 # In scales, for a channel with no limit.
 FARTHEST_GOAL = 100.0
 
@@ -55,8 +56,11 @@ class Task:
 
     def reach(self, channel: Channel) -> float:
         """The farthest goal that is allowed."""
-        limit = self._guarded_limits().get(channel.name) or channel.limit or math.inf
-        return min(GOAL_SHARE * limit, math.pi if channel.wraps else FARTHEST_GOAL * channel.scale)
+        return min(
+            SHARE_OF_LIMIT * (channel.limit or math.inf),
+            SHARE_OF_GUARDED_LIMIT * self._guarded_limits().get(channel.name, math.inf),
+            math.pi if channel.wraps else FARTHEST_GOAL * channel.scale,
+        )
 
     def refusal(self, channel: Channel, farthest: float) -> Event | None:
         """Why a goal that goes this far from zero is not allowed, if it is not."""

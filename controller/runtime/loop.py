@@ -317,7 +317,6 @@ class ControlLoop:
         """A trial measures one line of weights, and the learner's memory of it has gone."""
         self.progress.total_updates = total_updates
         self.weights_revision += 1
-        self.servo.on_other_weights()
         self._end_trial(Outcome.ENDED)
         self.progress.criterion.held_s = 0.0
         self.progress.criterion.reassess()

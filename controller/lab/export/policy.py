@@ -19,7 +19,7 @@ from plant_adapters.kind import ExportNotes
 
 def export_policy(stored: StoredPolicy, output: Path, form: str, c_name: str) -> list[str]:
     """Returns what the user should be told."""
-    config, spec, learner, path, about, is_changed = stored
+    config, spec, learner, path, about = stored
     if not isinstance(learner, Exportable):
         raise InputError(
             f"The learner {config.learner_name} has no policy() method, so it cannot be exported. "
@@ -31,7 +31,7 @@ def export_policy(stored: StoredPolicy, output: Path, form: str, c_name: str) ->
     notes = export(config.plant, spec, state_dir) if export else ExportNotes()
     if notes.linear_model and isinstance(learner, ModelBased):
         learner.use_model(notes.linear_model)
-    follow_config(servo := Servo(Task(spec), learner), config, retune=is_changed)
+    follow_config(servo := Servo(Task(spec), learner), config)
     policy, goal = learner.policy(), None
     if design := frozen_design(servo):
         policy = with_integral_action(policy, design, servo.switched)

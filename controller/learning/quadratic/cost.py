@@ -13,7 +13,7 @@ from controller.learning.task import Task
 from plant_adapters.protocol import PlantSpec, Vector
 from plant_adapters.settings import Settings
 
-EFFORT_WEIGHT, GOAL_WEIGHT = 0.03, 5.0
+EFFORT_WEIGHT, GOAL_WEIGHT = 0.03, 4.0
 LARGEST_WEIGHT = 1e9
 
 
@@ -23,8 +23,8 @@ class CostSettings(Settings):
     )
     """Utility weights that replace the plant's, by channel, such as { x = 4.0 }."""
     goal_weight: float | None = Field(None, ge=0, le=LARGEST_WEIGHT, examples=[GOAL_WEIGHT])
-    """What a goal adds to its channel's weight. Unset: 5, or on a rig 75, scaled with the sum of
-    `weights`."""
+    """What a goal adds to its channel's weight where the sensors are quiet. Unset: 4, or on a rig
+    60, scaled with the sum of `weights`."""
     effort_weight: float | None = Field(
         None, ge=1 / LARGEST_WEIGHT, le=LARGEST_WEIGHT, examples=[EFFORT_WEIGHT]
     )

@@ -119,7 +119,7 @@ class GuardedFit(Stateful, Generic[FitT]):
             return 0.0
         ratio = (proven.squared_error + TINY) / (candidate.squared_error + TINY)
         # A new fit follows the last few steps closely, which proves nothing against a sound one.
-        is_fair = proven.is_surprised or proven.is_young
+        is_fair = (proven.is_surprised or proven.is_young) and not self.operating_point.is_moving
         largest = TUNING.clearest_ratio if is_fair or self.candidate_leads else 1.0
         gain_s = self._period_s * math.log(
             min(max(ratio, 1 / TUNING.clearest_ratio), largest) / TUNING.better_ratio

@@ -17,7 +17,7 @@ from plant_adapters.protocol import Vector
 
 # Time constants, in units of the loop's mean delay: of the integral action, and of each lag that
 # shapes a move.
-INTEGRAL_TIME, SHAPING_TIME = 0.4, 0.24
+INTEGRAL_TIME, SHAPING_TIME = 0.4, 0.27
 SHAPING_LAGS = 3
 # Any quicker, the integral action would hunt on friction and on the sensors' noise.
 SHORTEST_DELAY_TICKS, SHORTEST_INTEGRAL_TICKS = 10.0, 12.0

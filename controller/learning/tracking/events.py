@@ -16,6 +16,8 @@ class TaskEvent(EventKind, topic="task"):
     PULSED = INFO, "A pulse of {seconds:g} s: {text}."
     SKIPPED = WARNING, "The script's entry at {at_s:g} s is left out. {cause}"
     WAITING = INFO, "The goal waits until the learner has a policy that it trusts."
+    STIFFENED = INFO, "The command has little noise, so the gains are stiffened to hold the goal."
+    SOFTENED = INFO, "The gains are back to those that hold no goal."
     NO_DESIGN = (
         WARNING,
         "The goal is not being followed: by the learner's own fit, its loop is not stable.",

@@ -31,7 +31,7 @@ class Aim(NamedTuple):
 @runtime_checkable
 class Retunable(Protocol):
     def retune(self, settings: Any, goals: Collection[str]) -> Iterator[None]:
-        """Take on these settings' cost and exploration, with a goal on the channels named.
+        """Take on this cost and exploration, with `goal_weight` added to the channels named.
 
         Raises InputError, and changes nothing, if they do not suit the plant. Each turn of the
         result is one short step of the gains towards those of the new cost.

@@ -1,7 +1,6 @@
 """The wrapper that makes a learner follow the task's goals. With none, it passes all through."""
 
-from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,14 @@ from controller.learning.task import Task
 from controller.learning.tracking.design import Design, design_for
 from controller.learning.tracking.events import TaskEvent
 from controller.learning.tracking.goals import GoalSettings, Schedule, schedule_of
-from controller.learning.tracking.protocol import Aim, Feedback, Retunable, Steerable
+from controller.learning.tracking.protocol import Aim, Feedback, Steerable
+from controller.learning.tracking.retuner import Retuner
 from controller.learning.tracking.steering import Steering
 from plant_adapters.errors import InputError
 from plant_adapters.events import Event, EventKind
 from plant_adapters.protocol import Sample, Vector
 
 REDESIGN_TICKS = 10
-# New weights are worked through at this pace, so that no tick waits for them.
-SWEEPS_PER_SECOND = 1250
 # In scales: a move is over within the first, and a channel with less reach cannot be held.
 ARRIVED, SMALLEST_REACH = 0.005, 0.05
 ZERO = schedule_of(GoalSettings(value=0.0))
@@ -34,16 +32,11 @@ class Servo:
         self._names = [channel.name for channel in task.spec.channels]
         self._recorded_names = [channel.name for channel in task.spec.goal_channels]
         self._scales = task.spec.scales
-        self._sweeps_a_tick = max(1, round(SWEEPS_PER_SECOND * task.spec.period_s))
-        self.settings: Any = None
-        """The learner's, once they have been changed or there has been a goal."""
+        self.retuner = Retuner(task.spec, learner)
         self._schedules: dict[int, tuple[Schedule, float]] = {}
         """By channel, each with the plant time of its start."""
         self._steered: list[int] = []
         """The channels with a goal, and those on their way back to zero from one."""
-        self._weighted: set[int] = set()
-        """The channels whose weight in the cost has been raised for a goal."""
-        self._sweeps: Iterator[None] | None = None
         self._steering = Steering(len(self._names))
         self._feedback: Feedback | None = None
         self.design: Design | None = None
@@ -83,30 +76,22 @@ class Servo:
         )
 
     def follow(
-        self, goals: Mapping[str, Schedule | None], settings: Any, start_s: float = 0.0
+        self, goals: Mapping[str, Schedule | None], settings: Any, start_s: float | None = None
     ) -> None:
-        """Changes these channels' goals, and takes on the learner's new settings."""
+        """Changes these channels' goals, and takes on the learner's new settings.
+
+        With no `start_s` they date from before the run, and the learner's gains already suit them.
+        """
         self.check(goals, settings)
         schedules = dict(self._schedules)
         for name, schedule in goals.items():
             schedules.pop(at := self._names.index(name), None)
-            schedules |= {at: (schedule, start_s)} if schedule else {}
-        if settings != self.settings or schedules.keys() != self._schedules.keys():
-            self._retune(settings, schedules)
+            schedules |= {at: (schedule, start_s or 0.0)} if schedule else {}
+        self.retuner.take(settings, sweep=start_s is not None)
         self._schedules = schedules
         self._steer({*schedules, *self._steered}, or_else=set(schedules))
         self._told.clear()
         self._note_goals()
-
-    def on_other_weights(self) -> None:
-        """Stored weights come with the gains of the cost that they were stored under."""
-        if self.settings is not None:
-            self._retune(self.settings, self._schedules)
-
-    def finish_retuning(self) -> None:
-        for _ in self._sweeps or ():
-            pass
-        self._sweeps = None
 
     def start_trial(self) -> None:
         self.learner.start_trial()
@@ -141,6 +126,8 @@ class Servo:
         if (design := self.usable_design(explore)) is None:
             self._design_age = REDESIGN_TICKS  # The gains are changing quickly.
             return action + self._steering.in_place(feedback.gains)
+        if explore and not self._is_disturbed:
+            self.retuner.listen(feedback, *step)
         both = np.concatenate(step)
         if pulse is not None:
             both[: len(pulse)] -= pulse
@@ -151,9 +138,10 @@ class Servo:
     def review(self, time_s: float, revision: int, in_trial: bool, explore: bool) -> bool:
         """Once a tick, after the command. Returns whether it has changed the learner's gains."""
         self._time_s = time_s
-        if has_swept := self._sweeps is not None:
-            turns = len(list(islice(self._sweeps or (), self._sweeps_a_tick)))
-            self._sweeps = self._sweeps if turns == self._sweeps_a_tick else None
+        if in_trial and explore and self._steered:
+            is_trusted = self._feedback is not None and self._feedback.is_trusted
+            self.retuner.stiffen(self.task.goal if is_trusted else ())
+        has_swept = self.retuner.sweep()
         if not self._steered:
             return has_swept
         self._note_goals()
@@ -163,10 +151,6 @@ class Servo:
             if has_swept or is_stale:
                 self._designed_revision = revision
                 self.redesign()
-            # A young fit is the likelier to fall under the stiffer gains that a goal brings.
-            is_young = explore and self._feedback and not self._feedback.is_trusted
-            if (weighted := set() if is_young else set(self._schedules)) != self._weighted:
-                self._retune(self.settings, weighted)
             self._aim(explore)
         return has_swept
 
@@ -176,11 +160,6 @@ class Servo:
         self.design = self._feedback and design_for(self.task, self._feedback, self._steered)
         if self._feedback is None:
             self._steering = Steering(len(self._names))
-
-    def _retune(self, settings: Any, weighted: Collection[int]) -> None:
-        assert isinstance(self.learner, Retunable)
-        self._sweeps = self.learner.retune(settings, [self._names[at] for at in weighted])
-        self.settings, self._weighted = settings, set(weighted)
 
     def _steer(self, channels: set[int], or_else: set[int] | None = None) -> None:
         """Each channel that is steered takes up an action."""
