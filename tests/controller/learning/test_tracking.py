@@ -163,7 +163,7 @@ def test_new_weights_give_their_own_gains_with_no_new_data():
 
 
 def test_a_goal_beyond_the_guard_that_calibration_finds_is_a_fault_before_any_trial():
-    loop = looped(plant={"preset": "sensorsini", "rig": {"pole_share": 0.4}}, goal={"x": 0.148})
+    loop = looped(plant={"preset": "sensorsini", "rig": {"pole_share": 0.4}}, goal={"x": 0.12})
     traced(loop, 100)
     assert (kind_of(loop.supervisor.fault), loop.progress.trials) == (TaskEvent.OUT_OF_REACH, 0)
 
