@@ -68,7 +68,8 @@ class RigFault(EventKind, topic="rig"):
     WRONG_ANGLE_SCALE = (
         ERROR,
         "The pole swings {ratio:.0%} as far as the cart's travel should swing it.",
-        "Correct plant.counts_per_turn, and check that the belt and the pole's sensor do not slip.",
+        "Check plant.counts_per_turn, and plant.metres_per_count if you have set it, by moving "
+        "each part by hand. Check that the belt and the pole's sensor do not slip.",
     )
     WRONG_LENGTH = (
         ERROR,
