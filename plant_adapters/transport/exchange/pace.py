@@ -80,6 +80,10 @@ class Streamed:
         self.waiting_since_ns = now_ns
         self.late_ns = now_ns + round(LATE_PERIODS * period_s * 1e9)
 
+    @property
+    def idle_until_ns(self) -> int:
+        return self.late_ns
+
     def advance(self, board: Questioner, now_ns: int) -> int | None:
         return None
 
@@ -122,6 +126,10 @@ class Asked:
         self._is_waiting = False
         self.waiting_since_ns = now_ns
         self.late_ns = now_ns + self._patience_ns
+
+    @property
+    def idle_until_ns(self) -> int:
+        return self._beat_ns
 
     def advance(self, board: Questioner, now_ns: int) -> int | None:
         """Asks, if it is time. Returns when to call it again."""
