@@ -52,7 +52,7 @@ class TimeScale(Stateful):
             if self._is_measured and ticks < TUNING.quickest_motion_ticks:
                 self.oversampling = max(1, self.oversampling // 2)
             self._is_measured, self._is_timing = True, False
-        elif ticks >= TUNING.slowest_motion_ticks:
+        elif ticks >= TUNING.slowest_motion_ticks and self._ticks >= TUNING.first_doubling_ticks:
             self._is_timing = not self._is_measured and self.oversampling < TUNING.most_oversampling
             self._is_measured = not self._is_timing
             self.oversampling *= 2 if self._is_timing else 1

@@ -27,6 +27,7 @@ class Tuning(NamedTuple):
     clear_motion: float = 0.1  # Of a channel's scale. Exploration should cause it within:
     quickest_motion_ticks: int = 3
     slowest_motion_ticks: int = 25
+    first_doubling_ticks: int = 35  # Later, as a well-sampled plant may be still by chance.
     open_loop_exploration: float = 0.7
     most_oversampling: int = 64
     filter_ticks: tuple[float, ...] = ()
