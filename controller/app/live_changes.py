@@ -67,8 +67,8 @@ class LiveChanges:
         try:
             await self._checkpointer.background.call(partial(self._store, changes))
             if not self._checkpointer.is_paused:  # A rollback stores weights of its own.
-                await self._checkpointer.store_freeze()
-        except (OSError, AdhdpError) as error:
+                await self._checkpointer.store_weights()
+        except OSError as error:
             raise AdhdpError(f"{done} But a restart would not keep that. {error}") from error
         return done
 

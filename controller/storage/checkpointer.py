@@ -75,6 +75,9 @@ class Checkpointer(Listener):
             about.constants = learner.constants()
         return Checkpoint(about, arrays)
 
+    async def store_weights(self) -> None:
+        await self.background.call(self._next_save())
+
     async def store_freeze(self) -> None:
         """Returns once the present weights, and whether they are frozen, are on the disk."""
         series, is_frozen = self.series, self._loop.supervisor.is_frozen

@@ -89,7 +89,9 @@ class Servo:
             schedules |= {at: (schedule, start_s or 0.0)} if schedule else {}
         self.retuner.take(settings, sweep=start_s is not None)
         self._schedules = schedules
-        self._steer({*schedules, *self._steered}, or_else=set(schedules))
+        # A channel on its way back takes up an action too, if there is one to spare.
+        both = {*schedules, *self._steered}
+        self._steer(both if len(both) <= len(self.task.spec.actions) else set(schedules))
         self._told.clear()
         self._note_goals()
 
@@ -119,7 +121,7 @@ class Servo:
         step = learner.last_step()
         if step is None:
             return action
-        if self._feedback is None or not self.design:
+        if self._feedback is None:
             self.redesign()
         if (feedback := self._feedback) is None:
             return action
@@ -138,7 +140,7 @@ class Servo:
     def review(self, time_s: float, revision: int, in_trial: bool, explore: bool) -> bool:
         """Once a tick, after the command. Returns whether it has changed the learner's gains."""
         self._time_s = time_s
-        if in_trial and explore and self._steered:
+        if in_trial and explore:
             is_trusted = self._feedback is not None and self._feedback.is_trusted
             self.retuner.stiffen(self.task.goal if is_trusted else ())
         has_swept = self.retuner.sweep()
@@ -161,12 +163,9 @@ class Servo:
         if self._feedback is None:
             self._steering = Steering(len(self._names))
 
-    def _steer(self, channels: set[int], or_else: set[int] | None = None) -> None:
-        """Each channel that is steered takes up an action."""
-        if or_else is not None and len(channels) > len(self.task.spec.actions):
-            channels = or_else
+    def _steer(self, channels: set[int]) -> None:
         if sorted(channels) != self._steered:
-            self._steered, self.design = sorted(channels), None
+            self._steered, self._feedback, self.design = sorted(channels), None, None
         if self._steerable and not channels:
             self._steerable.aim(None)
             self.task.reference.fill(0.0)
@@ -217,9 +216,8 @@ class Servo:
             return TaskEvent.NO_DESIGN()
         for at, reach in zip(self._steered, self.design.reach.tolist(), strict=True):
             channel = self.task.spec.channels[at]
-            if reach < max(
-                abs(self.task.goal.get(channel.name, 0)), SMALLEST_REACH * channel.scale
-            ):
+            goal = abs(self.task.goal.get(channel.name, 0.0))
+            if reach < max(goal, SMALLEST_REACH * channel.scale):
                 unit = f" {channel.unit}".rstrip()
                 return TaskEvent.CANNOT_HOLD(name=channel.name, reach=reach, unit=unit)
         return None

@@ -43,6 +43,20 @@ def test_changes_act_at_once_and_outlast_a_restart_until_the_config_says_otherwi
     assert goal_after_restart() == 0.7
 
 
+def test_new_weights_change_frozen_gains_and_are_stored_without_a_lasting_freeze(tmp_path):
+    def gain_on_x():
+        done = adhdp("export", "policy", "--state-dir", tmp_path, "--output=-", "--format=json")
+        return json.loads(done.stdout)["layers"][0]["weights"][0][0]
+
+    api.run(seconds=8, fast=True, seed=1, state_dir=tmp_path)
+    before = gain_on_x()
+    with started("run", "--frozen", "--state-dir", tmp_path) as process:
+        status_when(tmp_path, process)
+        api.connect(tmp_path).set({"learner.weights.x": 20})
+    assert gain_on_x() > 2 * before > 0
+    assert not api.run(seconds=0.1, fast=True, state_dir=tmp_path).summary["frozen"]
+
+
 @pytest.mark.parametrize("plant", ["plant.force=bang-bang", "plant.preset=rotary"])
 def test_an_exported_policy_gives_the_frozen_controllers_commands(tmp_path, plant):
     goal = "goal.x=0.8" if "force" in plant else "goal.arm=0.5"
