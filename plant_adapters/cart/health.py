@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from plant_adapters.cart.estimator import AT_REST, Estimator
 from plant_adapters.cart.faults import RigFault, RigFaultError
-from plant_adapters.cart.link import Reading
+from plant_adapters.cart.link import EFFORT_RESOLUTION, Reading
 from plant_adapters.cart.model import CartModel, State, sign, velocity_span_ticks
 from plant_adapters.cart.response import Response
 
@@ -14,10 +14,10 @@ SLOW_S, STEADY_S = 1.0, 0.4
 TELLING_EFFORT, TELLING_DEAD_ZONES = 0.08, 1.5
 # About the effort at which calibration found its misfit.
 MISFIT_EFFORT = 0.3
-TELLING_M = 0.005
+TELLING_M, TELLING_IN_BALANCE_M, STILL_ANGLE_S = 0.005, 0.0003, 1.5
 # In standard deviations: two readings of a cart that stands still differ by less.
 NOISE_BAND = 6.0
-STICKIEST_SHARE, LEAST_EFFORT, STILL_COUNTS_S = 2.0, 0.01, 0.2
+STICKIEST_SHARE, LEAST_EFFORT, STILL_COUNTS_S = 2.0, EFFORT_RESOLUTION / 2, 0.2
 TELLING_ACCELERATION_M_S2 = 0.6
 STICKIEST_PIVOT_M_S2 = 0.35
 DEAD_GAIN, FREE_GAIN = 0.2, 0.4
@@ -95,7 +95,8 @@ class MotionWatch:
             pole_swings = should_swing and self.pole_is_free
             force = self._check_cart(before, acceleration, pole_swings)
             # Only a steady move is sure to stand out from the noise.
-            self._check_stall(force, self._noise_band_m * is_creeping)
+            band_m = self._noise_band_m * is_creeping
+            self._check_stall(force, band_m, TELLING_IN_BALANCE_M if should_swing else TELLING_M)
         if not estimator.angle_unseen_s:
             self._check_pole_counts(should_swing)
         if should_swing:
@@ -143,7 +144,7 @@ class MotionWatch:
             raise RigFaultError(RigFault.NO_CART_RESPONSE())
         return math.copysign(max(0.0, abs(force) - doubt), force)
 
-    def _check_stall(self, effort: float, band_m: float) -> None:
+    def _check_stall(self, effort: float, band_m: float, telling_m: float) -> None:
         """Efforts that are too faint to tell one by one add up to a distance."""
         estimator, period_s = self._estimator, self._estimator.period_s
         if abs(estimator.state.x - self._stalled_at_m) > band_m:
@@ -154,7 +155,7 @@ class MotionWatch:
             return
         moved = self._sticky_model.after(self._unseen._replace(x=0.0), effort, period_s)
         self._unseen = moved._replace(x=self._unseen.x + abs(moved.x))
-        is_far = self._unseen.x > TELLING_M + 2 * estimator.known.metres_per_count + 3 * band_m
+        is_far = self._unseen.x > telling_m + 2 * estimator.known.metres_per_count + 3 * band_m
         if is_far and self._unseen_s > STILL_COUNTS_S:
             raise RigFaultError(RigFault.NO_CART_RESPONSE())
 
@@ -189,6 +190,6 @@ class MotionWatch:
         noise_m = 4 * estimator.known.position_noise_m * (1 + still_s / estimator.period_s)
         sticking_m = STICKIEST_PIVOT_M_S2 * still_s**2 / 2
         has_swerved = should_swing and abs(swerve_m) > TELLING_M + noise_m + sticking_m
-        has_travelled = still_s > 2 * SLOW_S and abs(moved_m) > TELLING_M and should_swing
+        has_travelled = still_s > STILL_ANGLE_S and abs(moved_m) > TELLING_M and should_swing
         if (has_swerved and still_s > STILL_COUNTS_S) or has_travelled:
             raise RigFaultError(RigFault.NO_POLE_RESPONSE())
