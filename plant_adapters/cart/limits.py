@@ -1,6 +1,7 @@
 """Keeps the cart where it can still stop short of the ends, even if the host dies this instant."""
 
 import math
+from dataclasses import replace
 
 from plant_adapters.cart.model import SLIGHT_EFFORT, CartModel, State, Stop
 
@@ -26,6 +27,8 @@ class BrakingGuard:
     ) -> None:
         """`slewing_s` is how long the slew limit takes to bring the largest effort to zero."""
         self._model, self._stop = model, stop
+        # A host that lives need not let the cart coast.
+        self._braking = replace(stop, drag_per_s=max(stop.drag_per_s, model.drag_per_s))
         standing_s = WATCHDOG_TICKS * period_s + WATCHDOG_SLACK_S
         standing_s += max(0.0, slewing_s - SLEWING_TICKS * period_s)
         self._steps = max(WATCHDOG_TICKS, int(standing_s / max(period_s, FINEST_STEP_S)))
@@ -75,7 +78,7 @@ class BrakingGuard:
         return [state := self._model.after(state, effort, self._step_s) for _ in range(self._steps)]
 
     def _rest_of_cart_m(self, halted: State) -> float:
-        return halted.x + MODEL_ALLOWANCE * self._stop.distance_m(halted.x_dot)
+        return halted.x + MODEL_ALLOWANCE * self._braking.distance_m(halted.x_dot)
 
     def _rest_with_pole_m(self, halted: State) -> float:
         """The stop has to take out the momentum of the cart and the pole together."""
