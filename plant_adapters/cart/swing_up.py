@@ -90,7 +90,8 @@ class SwingUp:
         if abs(ahead.theta) < NEAR_TOP_RAD:
             self._allowance -= energy * self._estimator.period_s / ALLOWANCE_S
             self._allowance = max(0.0, min(LARGEST_ALLOWANCE, self._allowance))
-        excess = energy - wanted_energy - self._allowance * (1 - cos)
+        allowance = 0.0 if wanted_energy == STILL_ENERGY else self._allowance
+        excess = energy - wanted_energy - allowance * (1 - cos)
         wanted = ENERGY_GAIN * GRAVITY_M_S2 / omega * excess
         widest_sine = math.sqrt(1 - min(0.0, energy + 1) ** 2)
         boldness = min(LARGEST_BOLDNESS, max(1.0, time_s / BOLDER_AFTER_S)) if wanted < 0 else 1.0
