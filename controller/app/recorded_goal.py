@@ -3,23 +3,32 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
+
+import numpy as np
 
 from controller.learning.tracking.goals import GoalSettings, Schedule, path_through
 from controller.spreadsheet import cells
 from controller.spreadsheet.layout import Layout, find_layout, is_remark, split
 from controller.spreadsheet.units import Column
 from plant_adapters.errors import InputError
-from plant_adapters.protocol import Channel
+from plant_adapters.protocol import Channel, Vector
 
 LARGEST_BYTES, MOST_ROWS = 20_000_000, 200_000
+TOO_LONG = (
+    f"It has over {MOST_ROWS:,} rows or {LARGEST_BYTES // 10**6} MB. Keep fewer rows: the goal is "
+    "interpolated between them."
+)
 HEAD_LINES, LONGEST_LINE_CHARS = 60, 5000
 # Later than this, a first time is a date, such as a Unix time, and not the plant's time.
 LATEST_START_S = 1e6
 # `adhdp set` reads in a thread, which must leave the interpreter to the loop this often.
-ROWS_BETWEEN_PAUSES = 100
+ROWS_BETWEEN_PAUSES = 25
 QUANTITIES = {"m": "position", "rad": "angle"}
 TIME_NAMES = ("time_s", "time", "t")
 FORMULA_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
@@ -28,50 +37,43 @@ Parser = Callable[[str], float]
 
 
 def read_recording(goal: GoalSettings, channel: Channel) -> Schedule:
-    try:
-        return path_through(*_points(_lines(Path(goal.csv or "")), goal, channel), goal.repeat)
-    except InputError as error:
-        raise InputError(f"goal.{channel.name}: {goal.csv}: {error}") from error
-
-
-def _lines(path: Path) -> list[str]:
+    path = Path(goal.csv or "")
     try:
         if not path.is_file():
             raise InputError("There is no such file. Check its path.")
-        with path.open("rb") as file:
-            content = file.read(LARGEST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{error.strerror}. Check its path and permissions.") from error
-    text = content.decode("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError("It is not UTF-8 text. Save the sheet as CSV in UTF-8.")
-    lines = text.splitlines()
-    if len(content) > LARGEST_BYTES or len(lines) > MOST_ROWS:
-        raise InputError(
-            f"It has over {MOST_ROWS:,} rows or {LARGEST_BYTES // 10**6} MB. Keep fewer rows: "
-            "the goal is interpolated between them."
-        )
-    if max(map(len, lines), default=0) > LONGEST_LINE_CHARS:
-        raise InputError("It has a very long line. Save it as CSV, with one row for each time.")
-    return lines
+        if path.stat().st_size > LARGEST_BYTES:
+            raise InputError(TOO_LONG)
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return path_through(*_points(_lines(file), goal, channel), goal.repeat)
+    except (InputError, OSError) as error:
+        why = f"{error.strerror}. Check its permissions." if isinstance(error, OSError) else error
+        raise InputError(f"goal.{channel.name}: {path}: {why}") from error
 
 
-def _points(
-    lines: list[str], goal: GoalSettings, channel: Channel
-) -> tuple[list[float], list[float]]:
+def _lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE_CHARS), ""), 1):
+        if "\0" in line:
+            raise InputError("It is not UTF-8 text. Save the sheet as CSV in UTF-8.")
+        if len(line) == LONGEST_LINE_CHARS:
+            raise InputError("It has a very long line. Save it as CSV, with a row for each time.")
+        if number > MOST_ROWS:
+            raise InputError(TOO_LONG)
+        if number % ROWS_BETWEEN_PAUSES == 0:
+            time.sleep(1e-6)
+        yield line.rstrip("\n")
+
+
+def _points(lines: Iterator[str], goal: GoalSettings, channel: Channel) -> tuple[Vector, Vector]:
     quantity = QUANTITIES.get(channel.unit, "value")
-    layout = find_layout(lines[:HEAD_LINES], [])
+    layout = find_layout(head := list(islice(lines, HEAD_LINES)), [])
     when = _column(layout, "time", goal.time_column, TIME_NAMES, 0)
     names = (f"goal_{channel.name}", channel.name, "goal")
     what = _column(layout, quantity, goal.column, names, 1 - when[0] if layout.width == 2 else None)
     if when[0] == what[0]:
         raise InputError("The time and the goal are the same column. Set column or time_column.")
 
-    times_s: list[float] = []
-    values: list[float] = []
-    for number, line in enumerate(lines[layout.first_line :], layout.first_line + 1):
-        if number % ROWS_BETWEEN_PAUSES == 0:
-            time.sleep(1e-6)
+    times_s, values = array("d"), array("d")
+    for number, line in enumerate(chain(head[layout.first_line :], lines), layout.first_line + 1):
         if is_remark(line) and not FORMULA_ERROR.match(line):
             continue
         row = split(line, layout.separator)
@@ -90,7 +92,7 @@ def _points(
     if not values:
         raise InputError("The goal's column is empty. Fill it, or set column.")
     is_dated = when[1] is cells.clock_s or times_s[0] > LATEST_START_S
-    return [time_s - times_s[0] for time_s in times_s] if is_dated else times_s, values
+    return np.array(times_s) - times_s[0] * is_dated, np.array(values)
 
 
 def _column(

@@ -3,12 +3,14 @@
 import math
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, model_serializer, model_validator
 
+from plant_adapters.protocol import Vector
 from plant_adapters.settings import Settings
 
 # Each kind of goal, and the other keys that it takes.
@@ -103,17 +105,13 @@ def schedule_of(goal: GoalSettings) -> Schedule:
     )
 
 
-def path_through(times_s: Sequence[float], values: Sequence[float], repeat: bool) -> Schedule:
+def path_through(times_s: Vector, values: Vector, repeat: bool) -> Schedule:
     """Straight lines between the points. The first value holds before them, the last after."""
     first_s, length_s = times_s[0], times_s[-1] - times_s[0]
 
     def at(time_s: float) -> float:
         if repeat and time_s > first_s and length_s:
             time_s = first_s + (time_s - first_s) % length_s
-        after = bisect_right(times_s, time_s)
-        if after in (0, len(times_s)):
-            return values[max(0, after - 1)]
-        share = (time_s - times_s[after - 1]) / (times_s[after] - times_s[after - 1])
-        return values[after - 1] + share * (values[after] - values[after - 1])
+        return float(np.interp(time_s, times_s, values))
 
-    return Schedule(at, max(max(values), -min(values)), is_smooth=True)
+    return Schedule(at, float(abs(values).max()), is_smooth=True)
