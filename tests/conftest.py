@@ -1,4 +1,5 @@
 import math
+import os
 
 import pytest
 from hypothesis import settings
@@ -20,6 +21,14 @@ def _keep_out_of_the_users_state(tmp_path, monkeypatch):
     monkeypatch.setenv("ADHDP_SERVICE_STATE", str(tmp_path / "service-state"))
     for name in ("STATE_DIRECTORY", "NOTIFY_SOCKET"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _stay_in_the_foreground():
+    """`export` and `report` lower their process's scheduling, which later tests would inherit."""
+    yield
+    if os.sched_getscheduler(0) == os.SCHED_BATCH:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def pytest_collection_modifyitems(config, items):

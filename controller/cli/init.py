@@ -60,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
     for name, settings in CommonSettings():
         if isinstance(settings, BaseModel):
             print(*_section(name, settings, {}), sep="\n")
-    print("\n# [goal]\n# Where to hold a channel, in place of zero.\n# x = 0.1")
+    print("\n# [goal]\n# Where to hold a channel, in place of zero.\n# x = 0.1  # for example")
     return 0
 
 

@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     try:
-        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        arguments = parse(sys.argv[1:] if argv is None else argv)
         status: int = arguments.execute(arguments)
         print(end="", flush=True)
     except AdhdpError as error:
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="adhdp", description="Learns to control a plant while running it."
     )

@@ -16,7 +16,7 @@ import pyte
 import pytest
 
 from controller.config import find_preset, load_config, parse_config
-from controller.runtime.control_client import ask, socket_address
+from controller.runtime.control_client import LONGEST_REQUEST_BYTES, ask, socket_address
 from plant_adapters.errors import AdhdpError
 from tests.command import adhdp, query, recorded_ticks, run_fast, started
 from tests.virtual_rig import wait_for
@@ -193,9 +193,10 @@ def test_an_arm_sent_to_a_suspended_controller_does_not_act_later(tmp_path, monk
 
 
 def test_a_malformed_request_gets_an_error_and_the_run_goes_on(tmp_path):
+    too_long = b"x" * (LONGEST_REQUEST_BYTES + 1)
     with started("run", "--state-dir", tmp_path):
         wait_for(lambda: recorded_ticks(tmp_path))
-        for request in (b"\xff\n", b"[]\n", b'{"command": "arm"}\n', b"x" * 5000):
+        for request in (b"\xff\n", b"[]\n", b'{"command": "arm"}\n', too_long):
             with closing(socket.socket(socket.AF_UNIX)) as client, socket_address(tmp_path) as at:
                 client.connect(at)
                 client.sendall(request)

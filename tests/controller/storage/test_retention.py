@@ -6,7 +6,7 @@ import pytest
 
 from controller.learning.conformance import BALANCING
 from controller.storage.retention import Retention
-from controller.storage.segment import Segment
+from controller.storage.segment import Segment, tables_for
 from tests.command import query, run_fast
 
 RUN = "20300101T000000.000Z"
@@ -19,9 +19,10 @@ def segments(tmp_path):
     paths = [
         tmp_path / f"{run}_{n:05}.sqlite" for run in ("20310101T000000.000Z", RUN) for n in (1, 2)
     ]
+    others = [None] * (len(tables_for(BALANCING)["ticks"]) - 2)
     for path in paths:
         segment = Segment(path, BALANCING, [None] * 9)
-        segment.write({"ticks": [1, 0, *[None] * 14, 2, HALF_A_DAY_S, *[None] * 14]})
+        segment.write({"ticks": [1, 0, *others, 2, HALF_A_DAY_S, *others]})
         segment.close()
         os.utime(path, (0, 0))
     return paths
