@@ -168,7 +168,7 @@ class GymnasiumPlant:
         from plant_adapters.gymnasium.sensors import Sensors
         from plant_adapters.gymnasium.spaces import actuator
 
-        self._sensors = Sensors(self._env, settings)
+        self._sensors = Sensors(self._env, settings, context.swings_up)
         period_s = context.period_s
         self._actuator = actuator(self._env, settings.action_range)
         own_period_s = settings.period_s_of(self._env) or period_s

@@ -35,7 +35,7 @@ LISTS = ("scale", "goal", "tolerance")
 class Sensors:
     """An observation, less its goal, is the state. A cosine and a sine become their angle."""
 
-    def __init__(self, env: Env[Any, Any], settings: "GymnasiumSettings") -> None:
+    def __init__(self, env: Env[Any, Any], settings: "GymnasiumSettings", swings_up: bool) -> None:
         space = env.observation_space
         if not (isinstance(space, Box) and len(space.shape) == 1):
             raise InputError(
@@ -43,7 +43,8 @@ class Sensors:
                 "Box. Register a version wrapped in gymnasium.wrappers.FlattenObservation."
             )
         (self._size,) = space.shape
-        settings = _with_stock_keys(settings, env.spec.name if env.spec else "", self._size)
+        stock_name = env.spec.name if env.spec else ""
+        settings = _with_stock_keys(settings, stock_name, self._size, swings_up)
         entries = settings.channels or [f"obs_{index}" for index in range(self._size)]
         _check_length("channels", settings.channels, self._size, "the observation has {} numbers")
         self._pairs = [
@@ -76,16 +77,16 @@ class Sensors:
         return state
 
 
-def _with_stock_keys(settings: "GymnasiumSettings", name: str, size: int) -> "GymnasiumSettings":
+def _with_stock_keys(
+    settings: "GymnasiumSettings", name: str, size: int, swings_up: bool
+) -> "GymnasiumSettings":
     keys: dict[str, Any] = {}
     if len(stock := STOCK_SCALES.get(name, {})) == size:
         # They end a trial themselves, at about these scales, so rates need no judging.
         tolerance = [np.inf if channel.endswith("_dot") else stock[channel] for channel in stock]
         keys = {"channels": [*stock], "scale": [*stock.values()], "tolerance": tolerance}
-    elif name == "Pendulum" and size == 3 and not settings.channels:
-        # Lists with an entry for the cosine and one for the sine keep those two apart.
-        is_apart = any(len(getattr(settings, key) or ()) == size for key in LISTS)
-        keys = {} if is_apart else PENDULUM
+    elif name == "Pendulum" and size == 3 and (swings_up or settings.angles):
+        keys = PENDULUM
     return settings.model_copy(
         update={k: v for k, v in keys.items() if k not in settings.model_fields_set}
     )

@@ -233,12 +233,14 @@ async def test_a_limit_is_a_fall_but_an_angles_is_none_while_it_is_swung_up():
 
 
 async def test_a_cosine_and_a_sine_become_one_angle():
-    plant = plant_of("Pendulum-v1")
+    plant = plant_of("Pendulum-v1", angles=["theta"])
     *_, sample = await play(plant, [1, 1])
     theta, theta_dot = plant._env.unwrapped.state
     assert [channel.name for channel in plant.spec.channels] == ["theta", "theta_dot"]
     assert sample.state == pytest.approx([np.angle(np.exp(1j * theta)), theta_dot], abs=1e-5)
-    assert len(plant_of("Pendulum-v1", goal=[1, 0, 0]).spec.channels) == 3
+    # Stored weights are bound to these.
+    as_observed = [(c.name, c.scale) for c in plant_of("Pendulum-v1").spec.channels]
+    assert as_observed == [("obs_0", 1), ("obs_1", 1), ("obs_2", 8)]
 
 
 @pytest.mark.parametrize("keys", [{"angles": ["phi"]}, {"limit": {"phi": 1}}])

@@ -315,7 +315,7 @@ def test_the_pursuit_and_any_other_plant_are_drawn(page, server, state_dir):
         shows(page, trial_measure="Trial costs", charts="Costper second", best="Cheapest")
     run_fast(state_dir, "--seconds=2", "--set=plant.kind=gymnasium", "--set=plant.id=Pendulum-v1")
     expect(page.locator("#scene")).to_have_attribute("data-scene", "bars")
-    bar = page.locator("#scene rect.first").last  # The angle is past its scale throughout.
+    bar = page.locator("#scene rect.first").first
     expect(bar).to_have_attribute("width", re.compile(r"\d"))
     page.click("#whole-run")
     expect(bar).not_to_have_attribute("width", bar.get_attribute("width"))
