@@ -59,7 +59,7 @@ def state_of_the_process():
     )
 
 
-@pytest.mark.parametrize("function", [adhdp.run, adhdp.open_run, adhdp.connect])
+@pytest.mark.parametrize("function", [adhdp.run, adhdp.open_run, adhdp.analyze, adhdp.connect])
 def test_each_function_documents_itself_with_an_example_that_runs(function):
     assert all(part in function.__doc__ for part in ("Args:", "Returns:", "Example:"))
     (example,) = doctest.DocTestFinder().find(function, globs={})

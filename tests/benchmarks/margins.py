@@ -6,21 +6,26 @@ A PLANT is a preset, or NAME.OBS for an environment of a module `textbook` that 
 """
 
 import argparse
-import copy
 import math
 import tempfile
+from collections import deque
 
+import gymnasium
 import numpy as np
 
 import adhdp
 from controller.lab.analyze.margins import margins_of
 from controller.lab.analyze.systems import controller_of, loop_gain
 from controller.lab.tables import as_text
+from sim.cartpole import CartPole, State
+from sim.rig import Rig
+from sim.rig_parameters import RigParameters
+from sim.rotary import RotaryParameters, RotaryPendulum
 from tests.true_plants import true_plant
 
 PRESETS = ("paper", "sensorsini", "pendule-pi", "stepper", "rotary")
 FIGURES = ("lowest_gain", "highest_gain", "phase", "delay")
-TICKS, FROZEN_TICKS, CALIBRATION_S = 3000, 1000, 45
+TICKS, FROZEN_TICKS, CALIBRATION_S = 3000, 6000, 45
 PAST, WITHIN = 1.15, 0.7
 
 
@@ -32,13 +37,11 @@ def plant_of(name):
     return plant | {"positions_only": obs == "pos"}
 
 
-def run(plant, folder, seed, ticks, **options):
+def run(plant, folder, seed, ticks):
     probe = adhdp.run({"plant": plant}, seconds=0.01, fast=True, state_dir=f"{folder}/probe")
     is_cart = plant.get("preset") in PRESETS[1:4]
     seconds = ticks * probe.run.spec.period_s + CALIBRATION_S * is_cart
-    return adhdp.run(
-        {"plant": plant}, seconds=seconds, fast=True, seed=seed, state_dir=folder, **options
-    )
+    return adhdp.run({"plant": plant}, seconds=seconds, fast=True, seed=seed, state_dir=folder)
 
 
 def errors_percent(summary, true):
@@ -54,38 +57,70 @@ def errors_percent(summary, true):
     ]
 
 
-def changed(plant, run, gain=1.0, delay_s=0.0):
-    """A plant that delays by whole ticks gets the next whole number."""
-    plant, stored = copy.deepcopy(plant), run.config["plant"]
-    ticks = math.ceil(delay_s / run.spec.period_s)
+def simulator(run, gain, delay_s):
+    """Takes a command and gives the next sample. Some plants delay only by whole ticks."""
+    plant, period_s = run.config["plant"], run.spec.period_s
+    if "rig" in plant:
+        return rig_simulator(plant, period_s, gain, delay_s)
+    waiting = deque([np.zeros(len(run.spec.actions))] * math.ceil(delay_s / period_s))
     if "id" in plant:
-        return plant | {"action_range": [-gain, gain], "delay_ticks": ticks}
-    if plant["preset"] == "paper":
-        return plant | {
-            "max_force_n": gain * stored["max_force_n"],
-            "delay_s": ticks * run.spec.period_s,
-        }
-    drive = "full_voltage_v" if plant["preset"] == "rotary" else "drive_m_s2"
-    return plant | {
-        "reset": "instant",
-        "rig": {drive: gain * stored["rig"][drive], "delay_s": delay_s},
-    }
+        env = gymnasium.make(plant["id"], **plant["kwargs"])
+        env.reset(seed=1)
+    state = State(0, 0, 0.02, 0)
+
+    def step(command):
+        nonlocal state
+        waiting.append(command)
+        if "id" in plant:
+            return env.step(gain * waiting.popleft())[0]
+        state = CartPole().step(state, gain * plant["max_force_n"] * waiting.popleft()[0], period_s)
+        return np.array(state)
+
+    return step
 
 
-def is_upset(plant, learned, gain):
-    """Frozen, it falls, or ends in an oscillation that only the motor's limit bounds."""
-    with tempfile.TemporaryDirectory() as folder:
-        newest = max(learned.run.segments()[0].parents[1].glob("checkpoints/*/*/*/0*.npz"))
-        result = run(plant, folder, 1, FROZEN_TICKS, frozen=True, from_=newest)
-        assert result.summary["trials"], result.summary
-        columns = [f"commanded_{action.name}" for action in result.run.spec.actions]
-        efforts = np.array([*result.run.newest(200, columns).values()])
-    return result.summary["falls"] > 0 or efforts.std(axis=1).max() * gain > 0.5
+def rig_simulator(plant, period_s, gain, delay_s):
+    """The bare physics, as a cart's health checks would stop a rig that had changed so much."""
+    keys = plant["rig"] | {"delay_s": delay_s}
+    if is_rotary := plant["preset"] == "rotary":
+        rig = RotaryPendulum(RotaryParameters(**keys))
+    else:
+        rig = Rig(RigParameters(**keys | {"boost_forward": 0, "boost_backward": 0}), seed=1)
+    # As a cart makes up for dry friction.
+    dead_zone = 0 if is_rotary else keys["friction_m_s2"] / keys["drive_m_s2"]
+    rig.theta = 0.02
+    before = np.array([0, rig.theta])
+
+    def step(command):
+        nonlocal before
+        rig.drive(float(np.clip(gain * (command[0] + np.sign(command[0]) * dead_zone), -1, 1)))
+        rig.advance(period_s)
+        now = np.array([rig.arm if is_rotary else rig.x, rig.theta])
+        rates, before = (now - before) / period_s, now
+        return now if is_rotary else np.column_stack((now, rates)).ravel()
+
+    return step
+
+
+def is_upset(run, gain, delay_s):
+    """Under the last policy, a channel runs away, or the command swings between its limits."""
+    policy, step = run.policies()[-1].policy, simulator(run, gain, delay_s)
+    command, commands = np.zeros(len(run.spec.actions)), []
+    memory, sample = policy.start, step(command)
+    for tick in range(FROZEN_TICKS):
+        if tick or policy.first_sense is None:
+            memory = policy.carry @ np.append(command, memory) + policy.sense @ sample
+        else:
+            memory = memory + policy.first_sense @ sample
+        commands.append(command := np.clip(policy.layers[0].weights @ memory, -1, 1))
+        if (abs(sample := step(command)) > 1.5 * run.spec.scales).any():
+            return True
+    return bool(gain * np.std(commands[-200:], axis=0).max() > 0.5)
 
 
 def measure(name, seed, upset):
     with tempfile.TemporaryDirectory() as folder:
-        learned = run(plant := plant_of(name), folder, seed, TICKS)
+        learned = run(plant_of(name), folder, seed, TICKS)
         summary, stored = adhdp.analyze(learned).summary, learned.run
         loop = loop_gain(true_plant(stored), controller_of(stored.policies()[-1].policy))
         true = margins_of(loop, stored.spec.period_s)
@@ -101,8 +136,14 @@ def measure(name, seed, upset):
         upsets = []
         if upset and not np.isnan(errors[1::2]).any():
             highest, delay_s = summary["gain_margin"][1], summary["delay_margin_s"]
-            for gain, delay in ((PAST * highest, 0), (1, PAST * delay_s), (WITHIN * highest, 0)):
-                upsets.append(is_upset(changed(plant, stored, gain, delay), learned, gain))
+            for gain, delay in (
+                (PAST * highest, 0),
+                (1, PAST * delay_s),
+                (WITHIN * highest, 0),
+                (1, 0),
+            ):
+                upsets.append(is_upset(stored, gain, delay))
+    print(*upsets, end="\n" * bool(upsets))
     return errors, upsets
 
 
@@ -122,7 +163,7 @@ def main():
         rows.append(
             {"plant": name, "null": int(np.isnan(errors).sum())}
             | {f"{figure}_%": error for figure, error in zip(FIGURES, worst, strict=True)}
-            | {"upset_past_gain,_past_delay,_within_gain": str(upsets[0])}
+            | {"upset_past_gain,_past_delay,_within_gain,_as_it_is": " ".join(map(str, upsets[0]))}
         )
     print(as_text(rows))
 

@@ -62,7 +62,6 @@ class Evidence:
         noise += noise.mean() / 10 + 1e-12
 
         excitation = _excitation(np.hstack((past, now[:, :count])), now[:, count:])
-        excitation = _excitation(np.hstack((past, now[:, :count])), now[:, count:])
         self._excitation, self._noise = np.zeros(len(linear)), np.ones(len(linear))
         self._excitation[screened], self._noise[screened] = excitation, noise
         predicted = np.full_like(channels, np.nan)
@@ -107,9 +106,8 @@ class Evidence:
     def latest_moments(self) -> Moments:
         """Of the channels and actions, unweighted, and with as many lags as the data allows."""
         linear, channels = self._signals[:, : self.dead_zones.start], len(self.frictions)
-        for lags in range(
-            max(LAGS, min(MOST_NOISE_LAGS, MOST_NOISE_TERMS // channels)), LAGS - 1, -1
-        ):
+        most = max(LAGS, min(MOST_NOISE_LAGS, MOST_NOISE_TERMS // channels))
+        for lags in reversed(range(LAGS, most + 1)):
             ticks = _with_past(linear, lags)[-MOST_STEPS // 2 :]
             if len(ticks) >= TICKS_A_NOISE_TERM * lags * channels:
                 break

@@ -43,6 +43,7 @@ class Step(NamedTuple):
         is_steady = not self.has_failed and (has_settled or time_s[-1] > 3 * late_s)
         is_steady |= not self.has_failed and drift < SETTLING_BAND / 10
         error = float(progress[last].mean() - 1) * (self.goal - self.start)
+        has_peaked = has_risen and progress.argmax() < last.argmax()
         overshoot = 100 * max(0.0, float(progress.max()) - 1)
         return {
             "channel": self.channel.name,
@@ -52,9 +53,7 @@ class Step(NamedTuple):
             "held_s": float(time_s[-1]),
             "fell": self.has_failed,
             "rise_time_s": late_s - early_s if has_risen else None,
-            "overshoot_percent": overshoot
-            if is_steady or progress.argmax() < np.argmax(last)
-            else None,
+            "overshoot_percent": overshoot if is_steady or has_peaked else None,
             "settling_time_s": float(time_s[settled_at]) if has_settled else None,
             "standing_error": error if is_steady else None,
         }
