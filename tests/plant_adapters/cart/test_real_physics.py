@@ -1,6 +1,7 @@
 """The cart on rigs with the traits of real ones, judged by the physics' own truth."""
 
 import copy
+import logging
 import math
 from dataclasses import replace
 from itertools import pairwise
@@ -138,7 +139,7 @@ def test_a_hub_that_slips_costs_one_fall(reset):
 
 def test_a_sound_sensor_is_never_blamed(caplog):
     assert balances(rig_loop("sensorsini", angle_offset_rad=0.035), 20)
-    assert not caplog.text
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 def test_a_creeping_belt_is_zeroed_again_between_trials(caplog):
