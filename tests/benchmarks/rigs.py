@@ -20,11 +20,9 @@ from sim.rig_parameters import PRESETS
 from tests.benchmarks.random_rigs import random_rig
 from tests.command import adhdp, query
 
-FIRST_SEED = 30_000  # Tuning used seeds below 1,000.
+FIRST_SEED = 70_000  # No tuning has used these.
 RESETS = ("swing-up", "manual")
-CALIBRATED = (
-    "SELECT min(time_s) FROM events JOIN ticks USING (tick) WHERE message LIKE 'Calibrated%'"
-)
+CALIBRATED = "SELECT min(time_s) FROM events JOIN ticks USING (tick) WHERE name = 'calibrated'"
 
 
 def learn(seed, settings):
