@@ -21,21 +21,22 @@ OUTLIER_POWER = 12.0
 LEAST_EXCITATION = 0.002
 # Of a signal's change in a tick. Without it, a noiseless plant's fit would chase its curvature.
 LEAST_NOISE = 0.01
-# A noise model needs a long memory, or it finds a slow disturbance in mere sensor noise.
-MOST_NOISE_LAGS, MOST_NOISE_TERMS, TICKS_A_NOISE_TERM = 60, 150, 10
+# With too short a memory, a noise model finds a slow disturbance in mere sensor noise, and leaves
+# the fit biased. It remembers this long at high rates, and this many ticks to predict a cost.
+MEMORY_S, NOISE_LAGS = 0.16, 60
+# A term is one lag of one channel.
+MOST_LAGS, MOST_TERMS, TICKS_A_TERM = 100, 200, 10
 # With more channels and actions than this, only the actions' products stand for curvature.
 MOST_CURVED_SIGNALS = 3
 
 
-def whole_ticks(signals: Matrix) -> Places:
-    """Those that have a whole past."""
+def require_steps(signals: Matrix) -> None:
     ticks = _with_past(signals, LAGS)
     if len(ticks) < FEWEST_STEPS:
         raise CannotShowError(
             f"A model needs {FEWEST_STEPS} steps near the goal, after the first {LAGS} of a trial, "
             f"and this run has {len(ticks)}. Record a longer run."
         )
-    return ticks
 
 
 def _with_past(signals: Matrix, lags: int) -> Places:
@@ -44,12 +45,20 @@ def _with_past(signals: Matrix, lags: int) -> Places:
     return np.flatnonzero((places - np.maximum.accumulate(places * is_break))[1:] > lags)
 
 
+def _affordable_lags(signals: Matrix, channels: int, wanted: int) -> int:
+    def has_data(lags: int) -> bool:
+        return len(_with_past(signals, lags)) >= TICKS_A_TERM * lags * channels
+
+    choices = range(min(wanted, MOST_LAGS, MOST_TERMS // channels), LAGS, -1)
+    return next(filter(has_data, choices), LAGS)
+
+
 class Evidence:
     """Its signals are the channels, the actions, and then the three kinds of nonlinear term."""
 
-    def __init__(self, data: PlantData) -> None:
+    def __init__(self, data: PlantData, period_s: float) -> None:
         channels, actions = data
-        whole_ticks(np.hstack(data))
+        require_steps(np.hstack(data))
         linear, count = np.hstack((channels, actions)), channels.shape[1]
         rows = lagged(linear, SCREENING_LAGS)
         screened = _with_past(linear, SCREENING_LAGS)
@@ -78,7 +87,9 @@ class Evidence:
 
         ends = np.cumsum([part.shape[1] for part in (linear, *terms)])
         self.dead_zones, self.frictions, self.curvature = map(range, ends, ends[1:])
-        self._whole = whole_ticks(self._signals)
+        require_steps(self._signals)
+        self._lags = _affordable_lags(self._signals, count, round(MEMORY_S / period_s))
+        self._whole = _with_past(self._signals, self._lags)
         self.weigh(steeply=False)
 
     def weigh(self, steeply: bool) -> None:
@@ -92,26 +103,23 @@ class Evidence:
         """Of the actions' variance: what comes from their own innovations, not the channels'."""
         channels, signals = len(self.frictions), self.dead_zones.start
         oldest_first = self.moments().covariance[::-1, :signals, ::-1, :signals]
-        innovations = np.linalg.cholesky(oldest_first.reshape((LAGS + 1) * signals, -1))
+        innovations = np.linalg.cholesky(oldest_first.reshape((self._lags + 1) * signals, -1))
         powers = (innovations[channels - signals :] ** 2).sum(axis=0).reshape(-1, signals)
         # The oldest samples stand for all that came before them, of either kind.
         return float(powers[UNATTRIBUTED_LAGS:, channels:].sum() / powers.sum())
 
     def moments(self, ticks: Places | None = None) -> Moments:
         ticks = self.ticks if ticks is None else ticks
-        rows, weights = lagged(self._signals, LAGS)[ticks], self._weights[ticks]
+        rows, weights = lagged(self._signals, self._lags)[ticks], self._weights[ticks]
         changes = np.average((rows[:, 0] - rows[:, 1]) ** 2, axis=0, weights=weights)
         return _moments(rows, weights, LEAST_NOISE**2 * changes)
 
     def latest_moments(self) -> Moments:
-        """Of the channels and actions, unweighted, and with as many lags as the data allows."""
+        """Of the channels and actions, unweighted."""
         linear, channels = self._signals[:, : self.dead_zones.start], len(self.frictions)
-        most = max(LAGS, min(MOST_NOISE_LAGS, MOST_NOISE_TERMS // channels))
-        for lags in reversed(range(LAGS, most + 1)):
-            ticks = _with_past(linear, lags)[-MOST_STEPS // 2 :]
-            if len(ticks) >= TICKS_A_NOISE_TERM * lags * channels:
-                break
-        return _moments(lagged(linear, lags)[ticks], np.ones(len(ticks)), np.zeros(linear.shape[1]))
+        lags = _affordable_lags(linear, channels, max(self._lags, NOISE_LAGS))
+        rows = lagged(linear, lags)[_with_past(linear, lags)[-MOST_STEPS // 2 :]]
+        return _moments(rows, np.ones(len(rows)), np.zeros(linear.shape[1]))
 
     def refine_friction(self, fit: Fit) -> None:
         """Takes its direction from the rates that a fit predicts, which follow the action."""

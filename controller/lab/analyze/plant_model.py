@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from controller.lab.analyze.differences import find_differences, sensors_of
 from controller.lab.analyze.errors import MORE_EXCITATION, NO_MODEL, CannotShowError
-from controller.lab.analyze.evidence import Evidence, whole_ticks
+from controller.lab.analyze.evidence import Evidence, require_steps
 from controller.lab.analyze.plant_data import PlantData
 from controller.lab.analyze.prediction_error import Fit, fitted, whitened
 from controller.lab.analyze.pruning import pruned
@@ -43,7 +43,7 @@ class PlantModel(NamedTuple):
 
 def identify(data: PlantData, spec: PlantSpec) -> list[PlantModel]:
     """The fit with all its terms, and with the doubtful ones pruned. Raises CannotShowError."""
-    whole_ticks(np.hstack(data))
+    require_steps(np.hstack(data))
     differences = find_differences(data.channels, spec.period_s)
     measured = [at for at in range(len(spec.channels)) if at not in differences]
     if len(measured) > MOST_CHANNELS:
@@ -53,14 +53,17 @@ def identify(data: PlantData, spec: PlantSpec) -> list[PlantModel]:
     sensors = sensors._replace(b=sensors.b * sizes, d=sensors.d * sizes)
     data = data._replace(channels=data.channels[:, measured] / sizes)
 
-    evidence, differenced = Evidence(data), {rate.source for rate in differences.values()}
+    evidence, differenced = (
+        Evidence(data, spec.period_s),
+        {rate.source for rate in differences.values()},
+    )
     lowest = tuple(1 + (at in differenced) for at in measured)
     expected = (2,) * len(measured) if spec.positions_only else lowest
     terms = (evidence.dead_zones, evidence.frictions, evidence.curvature)
     search = Search(expected, lowest, actions, *terms)
     fit = _best_fit(search, evidence)
     with suppress(CannotShowError):  # A run's end is seldom excited enough to show a change.
-        recent = Evidence(PlantData(*(part[-RECENT_TICKS:] for part in data)))
+        recent = Evidence(PlantData(*(part[-RECENT_TICKS:] for part in data)), spec.period_s)
         if _has_changed(fit, recent):
             fit, evidence = _best_fit(search, recent), recent
 
