@@ -130,9 +130,12 @@ def _minimised(
 
     fit = tried(start)
     for _ in range(MOST_STEPS if np.isfinite(fit.loss) else 0):
-        before, (errors, jacobian) = fit, linearised(*_with_slopes(fit))
-        jacobian = jacobian.reshape(len(start), -1)
-        step = -_inverse_curvature(jacobian) @ (jacobian @ errors.ravel())
+        try:
+            before, (errors, jacobian) = fit, linearised(*_with_slopes(fit))
+            jacobian = jacobian.reshape(len(start), -1)
+            step = -_inverse_curvature(jacobian) @ (jacobian @ errors.ravel())
+        except LinAlgError:  # A state too many has run off to an infinitely fast pole.
+            break
         trials = (tried(before.parameters + step / 2**times) for times in range(MOST_HALVINGS))
         fit = next((trial for trial in trials if trial.loss < fit.loss), fit)
         if before.loss - fit.loss < SETTLED:
