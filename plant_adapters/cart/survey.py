@@ -50,7 +50,7 @@ LONGEST_REACH_M = 0.2
 # easily multiplied by four once too often.
 SCALE_DOUBT = 4.0
 RUN_UP_S, HALT_S = 0.2, 0.7
-TETHER_SHARE = 1 / 3
+TETHER_SHARE = 0.4  # The nudges took sound simulated rigs up to 0.31 of their travel.
 MOST_FILLED_TICKS = 50
 
 

@@ -32,28 +32,22 @@ class TestEverySimulatedPlant(PlantConformance):
         return armed_loop(*self.overrides).plant
 
 
-def test_the_clock_stays_on_its_grid_and_skips_what_it_missed():
-    async def beats():
-        clock = RealTimeClock(0.01)
-        first = await clock.wait()
-        time.sleep(0.06)  # noqa: ASYNC251
-        return first, await clock.wait(), await clock.wait()
-
-    first, late, after = asyncio.run(beats())
+async def test_the_clock_stays_on_its_grid_and_skips_what_it_missed():
+    clock = RealTimeClock(0.01)
+    first = await clock.wait()
+    time.sleep(0.06)  # noqa: ASYNC251
+    late, after = await clock.wait(), await clock.wait()
     assert late.missed >= 5
     assert late.time_s == pytest.approx((1 + late.missed) * 0.01)
     assert after.due_ns - first.due_ns == (2 + late.missed) * 10_000_000
 
 
-def test_a_pole_that_drops_during_a_stall_has_fallen():
-    async def stall():
-        plant = PaperCartPole(CartPoleSettings(), PlantContext(0.02, np.random.default_rng(0)))
-        await plant.next_sample()
-        plant.drive(np.ones(1))
-        await asyncio.sleep(0.5)
-        return await plant.next_sample()
-
-    assert asyncio.run(stall()).phase is Phase.FELL
+async def test_a_pole_that_drops_during_a_stall_has_fallen():
+    plant = PaperCartPole(CartPoleSettings(), PlantContext(0.02, np.random.default_rng(0)))
+    await plant.next_sample()
+    plant.drive(np.ones(1))
+    await asyncio.sleep(0.5)
+    assert (await plant.next_sample()).phase is Phase.FELL
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The cart over its in-memory link, judged by the physics' own truth."""
 
-import asyncio
 import copy
 import json
 import math
@@ -234,9 +233,9 @@ def test_arming_right_after_a_stop_does_not_release_a_moving_stepper(stop_s):
     assert (loop.supervisor.fault, loop.plant.rig.end_stop_hits) == (None, 0)
 
 
-def test_the_state_stays_live_after_a_fault():
+async def test_the_state_stays_live_after_a_fault():
     loop = rig_loop("sensorsini", "plant.changes=[{ at_s = 50, rig = { cart_jammed = true } }]")
-    asyncio.run(loop.run(lambda: loop.progress.elapsed_s > 53))
+    await loop.run(lambda: loop.progress.elapsed_s > 53)
     assert loop.supervisor.fault
     theta = loop.plant.resets.estimator.state.theta
     assert abs(math.remainder(theta - loop.plant.rig.theta, math.tau)) < 0.01

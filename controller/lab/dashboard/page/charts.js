@@ -81,7 +81,8 @@ export class Charts {
         ],
         series: [{}, ...lines.map((line) => ({ ...line }))],
       });
-      chart.over.addEventListener("click", () => onPick(this.#tape.columns.tick[chart.cursor.idx]));
+      // Not the cursor's index, which may be from before the chart last scrolled.
+      chart.over.onclick = ({ offsetX }) => onPick(this.#tape.columns.tick[chart.posToIdx(offsetX)]);
       return { lines, chart, playhead: chart.over.appendChild(html("div", { class: "playhead" })) };
     });
   }
