@@ -21,7 +21,7 @@ class TaskEvent(EventKind, topic="task"):
     NO_DESIGN = (
         WARNING,
         "The goal is not being followed: by the learner's own fit, its loop is not stable.",
-        "If that lasts, raise learner.exploration.floor for a while, so that the fit improves.",
+        "If that lasts, start again with --fresh, or choose hdp, whose fit needs less data.",
     )
     CANNOT_HOLD = (
         WARNING,
