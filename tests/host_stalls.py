@@ -17,6 +17,7 @@ import pytest
 
 NAP_S = 0.005
 STALL_S = 0.02
+NICENESS = -10
 LOG_VARIABLE = "ADHDP_TEST_STALL_LOG"
 
 
@@ -55,6 +56,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.flaky(reruns=2, condition=_excuser(item)))
 
 
+@pytest.fixture(autouse=True)
+def _go_before_the_busy_tests(request):
+    before = os.nice(0)
+    if request.node.get_closest_marker("real_time"):
+        _set_niceness(NICENESS)
+    yield
+    _set_niceness(before)
+
+
+def _set_niceness(niceness):
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, niceness)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     item.started_s = time.monotonic()
@@ -71,6 +86,7 @@ def has_stalled(since_s):
 
 def _sleep_and_log(core, log_path):
     os.sched_setaffinity(0, {core})
+    _set_niceness(NICENESS)
     parent, woke_s = os.getppid(), time.monotonic()
     with log_path.open("a") as log:
         while os.getppid() == parent:

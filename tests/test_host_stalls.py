@@ -61,7 +61,7 @@ def test_only_a_real_time_test_under_a_measured_stall_is_tried_again(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "tests.host_stalls", "--tb=no", "-rp"],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)},
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
         timeout=120,

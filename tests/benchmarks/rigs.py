@@ -21,6 +21,7 @@ from tests.benchmarks.random_rigs import random_rig
 from tests.command import adhdp, query
 
 FIRST_SEED = 70_000  # No tuning has used these.
+MANY_FALLS = 10
 RESETS = ("swing-up", "manual")
 CALIBRATED = "SELECT min(time_s) FROM events JOIN ticks USING (tick) WHERE name = 'calibrated'"
 
@@ -33,9 +34,9 @@ def learn(seed, settings):
         ((calibrated_s,),) = query(Path(folder), CALIBRATED)
         ((started_s,),) = query(Path(folder), "SELECT max(start_s) FROM trials")
     result = json.loads(done.stdout) | {"hit": "hit an end stop" in done.stderr}
-    if result["hit"] or not result["balanced"]:
-        cause = result["fault"] or ("It hit an end." if result["hit"] else "It ran out of time.")
-        print(f"{cause}\n    adhdp {shlex.join(command)}", flush=True)
+    if result["hit"] or not result["balanced"] or result["falls"] > MANY_FALLS:
+        facts = {key: result[key] for key in ("balanced", "falls", "hit", "fault")}
+        print(f"{facts}\n    adhdp {shlex.join(command)}", flush=True)
     if result["balanced"]:
         result |= {"calibrated_s": calibrated_s, "learned_s": started_s - calibrated_s}
     return result

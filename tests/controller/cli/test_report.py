@@ -215,7 +215,7 @@ def test_a_comparison_is_whole_in_a_browser_and_its_figures_are_saved(paper, jam
     report, figures = tmp_path / "report.html", tmp_path / "figures"
     adhdp("report", paper[0], "--state-dir", jammed[0], "--output", report, "--figures", figures)
     saved = {path.stem for path in figures.iterdir() if path.read_bytes().startswith(b"%PDF")}
-    own = {"gains-A", "trials-A", "surfaces-A", "trials-B", "faults-B-1"}
+    own = {"gains-A", "trials-A", "surfaces-A", "trials-B", "faults-B-1", "loop-B"}
     assert saved == {"learning", "timing", *own}
 
     with chromium() as browser:

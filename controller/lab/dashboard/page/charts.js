@@ -68,7 +68,8 @@ export class Charts {
       const chart = plot(body, {
         height: 132,
         scales: { x: { time: false }, y: { range: rangeWithZero } },
-        cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
+        // uPlot would swallow a click during which its cursor moved, taking it for a drag.
+        cursor: { y: false, drag: { x: false, click: () => {} }, sync: { key: "time" } },
         axes: [
           axis({
             size: 26,
