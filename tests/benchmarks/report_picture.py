@@ -1,4 +1,4 @@
-"""Remakes the picture of a report that the README shows. It needs Chromium.
+"""Remakes the picture of a report that the first experiment shows. It needs Chromium.
 
 python -m tests.benchmarks.report_picture
 """
@@ -20,7 +20,7 @@ WIDTH = 1100
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         report = Path(folder) / "report.html"
-        run_fast(folder, "--seed=1", "--seconds=600", "--set=plant.preset=sensorsini")
+        run_fast(folder, "--seed=1", "--seconds=100", "--set=plant.preset=sensorsini")
         adhdp("report", "--state-dir", folder, "--output", report)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 800})
@@ -29,7 +29,7 @@ def main():
             "x": 0,
             "y": 0,
             "width": WIDTH,
-            "height": page.locator("#timing").bounding_box()["y"],
+            "height": page.locator("#analysis table").first.bounding_box()["y"],
         }
         shot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=top)))
     shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3).save(
