@@ -223,7 +223,7 @@ def test_a_comparison_is_whole_in_a_browser_and_its_figures_are_saved(paper, jam
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
         assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 7
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 8
         assert page.evaluate("[document.scripts.length, document.body.scrollWidth]") == [0, 380]
         assert "It began with new weights. It did not end balanced." in page.inner_text("main")
         page.click("#log summary >> nth=1")

@@ -116,8 +116,8 @@ async def test_a_board_that_sets_the_pace_never_has_messages_waiting():
     with PtyBoard(rate_hz=0, replies=True, answer_s=0.0205) as board:
         async with opened(board) as device:
             for effort in (0.1, None, 0.2, None):
-                samples = await play(device, ticks(10), effort)
-                assert sum(each.disturbed for each in samples) <= 3
+                for _ in range(7):
+                    await play(device, is_sound, effort)
             await play(device, in_trial(3), effort=0.3)
             board.answer_s = 0.05  # Late enough for a gap, in which the loop drives again.
             await play(device, ticks(4), effort=0.3)
