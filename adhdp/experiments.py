@@ -1,7 +1,5 @@
 """Runs an experiment, and reads what was recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike

@@ -15,7 +15,7 @@ def parse_override(override: str) -> tuple[str, Any]:
         raise InputError(f"{override}: write KEY=VALUE, such as learner.weights.x=4.")
     try:
         return key, tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return key, text  # Bare words need no quotes on a command line.
 
 

@@ -3,9 +3,8 @@
 import enum
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
-from typing import Generic
 
-from plant_adapters.settings import SettingsT
+from plant_adapters.settings import Settings
 
 
 class Verdict(enum.StrEnum):
@@ -24,10 +23,10 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Checks(Generic[SettingsT]):
+class Checks[SettingsT: Settings]:
     """Each takes the plant's settings and the loop's period, and moves nothing."""
 
-    findings: Callable[[SettingsT, float], AsyncGenerator[Finding, None]]
-    watch: Callable[[SettingsT, float], AsyncGenerator[str, None]]
+    findings: Callable[[SettingsT, float], AsyncGenerator[Finding]]
+    watch: Callable[[SettingsT, float], AsyncGenerator[str]]
     """The sensors as one line of text, again and again."""
     watch_hint: str = "Move the cart and the pole, and press each switch."

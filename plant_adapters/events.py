@@ -29,10 +29,10 @@ class EventKind(enum.Enum):
     def __init__(self, level: int, words: str, remedy: str = "") -> None:
         self.level, self.words, self.remedy = level, words, remedy
 
-    def __call__(self, **values: Any) -> "Event":
+    def __call__(self, **values: Any) -> Event:
         return Event(self, **values)
 
-    def emit(self, **values: Any) -> "Event":
+    def emit(self, **values: Any) -> Event:
         return Event(self, **values).emit()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from plant_adapters.checks import Checks
 from plant_adapters.errors import InputError
 from plant_adapters.kind import BenchSetup, ExportNotes, Scorecard
-from plant_adapters.settings import SettingsT
+from plant_adapters.settings import Settings
 
 Vector = NDArray[np.float64]
 
@@ -269,7 +269,7 @@ class PlantContext:
 
 
 @dataclass(frozen=True)
-class PlantKind(Generic[SettingsT]):
+class PlantKind[SettingsT: Settings]:
     """What an entry point in the group `adhdp.plants` names."""
 
     settings: type[SettingsT]

@@ -1,7 +1,6 @@
 """The base of every table in a config file."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from sim.parameters import Parameters
 
@@ -10,9 +9,6 @@ class Settings(Parameters):
     """Strict on keys and types. A field's docstring is its comment in `adhdp init`."""
 
     @classmethod
-    def variant(cls, table: Mapping[str, object]) -> type["Settings"]:
+    def variant(cls, table: Mapping[str, object]) -> type[Settings]:
         """The model that reads this table. Override it where one key decides the others."""
         return cls
-
-
-SettingsT = TypeVar("SettingsT", bound=Settings)

@@ -56,7 +56,8 @@ class Game(Parameters):
     def step(self, x: Array, u: Array) -> Array:
         """Equation 30, with drag."""
         velocity = x[4:]
-        return x + self.dt_s * np.concatenate((velocity, u - self.drag_per_s * velocity))
+        moved: Array = x + self.dt_s * np.concatenate((velocity, u - self.drag_per_s * velocity))
+        return moved
 
     def cost(self, x: Array, u: Array) -> float:
         """Equation 32, on the state before the step."""

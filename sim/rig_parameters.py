@@ -101,7 +101,7 @@ class RigParameters(Parameters):
         """The travel between the end switches, which is what a user gives as the track length."""
         return 2 * (self.half_track_m - OVERTRAVEL_M)
 
-    def changed(self, **changes: object) -> "RigParameters":
+    def changed(self, **changes: object) -> RigParameters:
         return RigParameters.model_validate(self.model_dump() | changes)
 
 

@@ -79,7 +79,7 @@ def _points(lines: Iterator[str], goal: GoalSettings, channel: Channel) -> tuple
         row = split(line, layout.separator)
         try:
             time_s, value = (parse(row[at]) for at, parse in (when, what))
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             time_s = value = math.inf
         has_extra = not is_remark("".join(row[layout.width :]))
         if has_extra or not math.isfinite(time_s) or math.isinf(value):

@@ -43,10 +43,10 @@ class Host(Protocol):
     may_notify_systemd: bool
     """False where the service, if there is one, is another program."""
 
-    def attach(self, session: "Session") -> None:
+    def attach(self, session: Session) -> None:
         """The session exists, and `interrupt` may be called from now on."""
 
-    def prepare(self, session: "Session") -> None:
+    def prepare(self, session: Session) -> None:
         """All is built, and the loop is about to run on this thread."""
 
 

@@ -41,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0 if asyncio.run(_report(checks.findings(config.plant, config.period_s))) else 1
 
 
-async def _report(findings: AsyncGenerator[Finding, None]) -> bool:
+async def _report(findings: AsyncGenerator[Finding]) -> bool:
     failed = []
     async with aclosing(findings):
         async for finding in findings:
@@ -54,7 +54,7 @@ async def _report(findings: AsyncGenerator[Finding, None]) -> bool:
     return not failed
 
 
-async def _watch(lines: AsyncGenerator[str, None], hint: str) -> None:
+async def _watch(lines: AsyncGenerator[str], hint: str) -> None:
     showing = asyncio.create_task(_show(lines))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, showing.cancel)
@@ -64,7 +64,7 @@ async def _watch(lines: AsyncGenerator[str, None], hint: str) -> None:
         showing.result()
 
 
-async def _show(lines: AsyncGenerator[str, None]) -> None:
+async def _show(lines: AsyncGenerator[str]) -> None:
     """In place on a terminal. Elsewhere, a new line for each change."""
     in_place = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     shown, shown_s = "", -math.inf

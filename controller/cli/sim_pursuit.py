@@ -5,7 +5,7 @@ import asyncio
 import logging
 import signal
 from contextlib import suppress
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,8 +21,6 @@ from sim.pursuit_match import Match, Scenario
 from sim.pursuit_server import PursuitServer
 
 log = logging.getLogger("adhdp.sim")
-
-ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,7 +95,7 @@ def _add_fields(group: argparse._ArgumentGroup, model: type[BaseModel]) -> None:
         group.add_argument(_option(name), **how)
 
 
-def _read(model: type[ModelT], arguments: argparse.Namespace) -> ModelT:
+def _read[ModelT: BaseModel](model: type[ModelT], arguments: argparse.Namespace) -> ModelT:
     try:
         return model.model_validate({name: vars(arguments)[name] for name in model.model_fields})
     except ValidationError as error:

@@ -13,7 +13,9 @@ def as_text(rows: Sequence[Row]) -> str:
     lines = [[key.replace("_", " ") for key in keys], ["---"] * len(keys)]
     lines += [[_cell(row[key]) for key in keys] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
+    )
 
 
 def without_nan(value: Any) -> Any:

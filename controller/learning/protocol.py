@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec, Sample, Vector
-from plant_adapters.settings import SettingsT
+from plant_adapters.settings import Settings
 
 Matrix = NDArray[np.float64]
 Arrays = Mapping[str, NDArray[Any]]
@@ -78,7 +78,7 @@ class Converging(Protocol):
 
 
 @dataclass(frozen=True)
-class LearnerKind(Generic[SettingsT]):
+class LearnerKind[SettingsT: Settings]:
     """What an entry point in the group `adhdp.learners` names.
 
     `build` raises InputError for a plant that the learner cannot control.

@@ -33,7 +33,7 @@ class Stateful:
             else:
                 setattr(owner, name, _kept(stored) if stored.ndim else stored.item())
 
-    def _leaves(self, prefix: str = "") -> Iterator[tuple[str, "Stateful", str]]:
+    def _leaves(self, prefix: str = "") -> Iterator[tuple[str, Stateful, str]]:
         for name in self.STATE:
             key, value = prefix + self.STORED_AS.get(name, name.lstrip("_")), getattr(self, name)
             if isinstance(value, Stateful):

@@ -8,13 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
-from typing import TypeVar
 
 from plant_adapters.errors import AdhdpError
 
 THREAD_PREFIX = "adhdp-"
-
-T = TypeVar("T")
 
 
 class Background:
@@ -45,7 +42,7 @@ class Background:
             self._jobs.put(job)
         return has_room
 
-    async def call(self, function: Callable[[], T]) -> T:
+    async def call[T](self, function: Callable[[], T]) -> T:
         """Await a job's result, while the event loop goes on."""
         result: Future[T] = Future()
         result.set_running_or_notify_cancel()

@@ -59,7 +59,7 @@ class Controls:
                 reply = await self._obey(request) | self.status()
             except AdhdpError as error:
                 reply = {"error": str(error), "exit_status": error.exit_status}
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 reply = {"error": 'Send one short line of JSON, such as {"command": "status"}.'}
             writer.write(json.dumps(reply).encode() + b"\n")
 

@@ -4,9 +4,7 @@ import asyncio
 import select
 import selectors
 from collections.abc import Coroutine
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class PreciseSelector(selectors.EpollSelector):
@@ -17,7 +15,7 @@ class PreciseSelector(selectors.EpollSelector):
         return super().select(timeout and 0)
 
 
-def run_precisely(main: Coroutine[Any, Any, T]) -> T:
+def run_precisely[T](main: Coroutine[Any, Any, T]) -> T:
     with asyncio.Runner(
         loop_factory=lambda: asyncio.SelectorEventLoop(PreciseSelector())
     ) as runner:

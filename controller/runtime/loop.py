@@ -286,7 +286,7 @@ class ControlLoop:
         """Returns False if the learner's numbers have run away, which LAPACK and floats raise."""
         try:
             self.learner.learn()
-        except (LinAlgError, OverflowError):
+        except LinAlgError, OverflowError:
             return False
         return True
 

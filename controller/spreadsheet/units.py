@@ -50,7 +50,7 @@ class Column:
     """Of the unit that the user gave, in SI."""
 
     @classmethod
-    def parse(cls, quantity: str, text: str) -> "Column":
+    def parse(cls, quantity: str, text: str) -> Column:
         """An ending that is no unit stays in the name, since names may hold colons."""
         name, colon, unit = text.rpartition(":")
         size = unit_size(quantity, unit) if colon else None

@@ -36,7 +36,7 @@ class Fit(BaseModel):
     actions: list[str]
 
     @classmethod
-    def of(cls, learner: str, spec: PlantSpec) -> "Fit":
+    def of(cls, learner: str, spec: PlantSpec) -> Fit:
         return cls(
             learner=learner,
             rate_hz=round(1 / spec.period_s, 6),

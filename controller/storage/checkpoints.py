@@ -77,7 +77,7 @@ class CheckpointStore:
         self._owned = owned
 
     @classmethod
-    def all_in(cls, state_dir: Path) -> list["CheckpointStore"]:
+    def all_in(cls, state_dir: Path) -> list[CheckpointStore]:
         folders = sorted(state_dir.glob("checkpoints/*/*"))
         return [cls(state_dir, *folder.parts[-2:], owned=False) for folder in folders]
 
@@ -192,7 +192,7 @@ def source_path(source: str, stores: Iterable[CheckpointStore]) -> Path:
         if Path(source).is_file():
             return Path(source)
         name = name_to_load(source)
-    except (InputError, OSError):  # Reading it will say what is wrong with it.
+    except InputError, OSError:  # Reading it will say what is wrong with it.
         return Path(source)
     if stored := [path for store in stores if (path := store.path_of(name)).exists()]:
         return max(stored, key=_written_ns)

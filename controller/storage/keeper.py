@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from controller.learning.protocol import Learner
 from controller.runtime.loop import ControlLoop
@@ -18,8 +17,6 @@ from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.files import write_atomically
 
 ROLLBACK_POLL_S = 0.01
-
-T = TypeVar("T")
 
 
 class WeightsKeeper:
@@ -69,7 +66,7 @@ class WeightsKeeper:
             await self._off_the_loop(partial(self._write, kept, replaced), "The save is earlier")
         return done
 
-    async def _off_the_loop(self, job: Callable[[], T], if_it_fails: str) -> T:
+    async def _off_the_loop[T](self, job: Callable[[], T], if_it_fails: str) -> T:
         try:
             return await self._checkpointer.background.call(job)
         except OSError as error:

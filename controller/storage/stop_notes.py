@@ -38,7 +38,7 @@ def remove_spent_notes(state_dir: Path) -> None:
 def _names_a_live_process(name: str) -> bool:
     try:
         return name == _name(name.split("-")[1])
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return False
 
 

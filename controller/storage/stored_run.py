@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import chain, islice
 from operator import gt, lt
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +44,6 @@ VALUES_A_CHUNK = 100_000
 EVERYTHING = Selection()
 PLACE = ("tick", "time_s", "trial", "mode")
 IS_ROUTINE = "kind IN ('trial', 'progress') AND level = 'info'"
-
-Item = TypeVar("Item")
 
 
 class StoredRun:
@@ -215,7 +213,7 @@ class StoredRun:
             ends.append(selection.last_tick)
         return replace(selection, last_tick=min(ends, default=None))
 
-    def _across(
+    def _across[Item](
         self, read: Callable[[SegmentReader], Iterable[Item]], selection: Selection
     ) -> Iterator[Item]:
         """It opens few segments besides those that hold the selection."""
@@ -247,7 +245,7 @@ def as_matrix(rows: list[Row], width: int) -> NDArray[np.float64]:
     return np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width).reshape(-1, width)
 
 
-def _read(path: Path, read: Callable[[SegmentReader], Iterable[Item]]) -> Iterator[Item]:
+def _read[Item](path: Path, read: Callable[[SegmentReader], Iterable[Item]]) -> Iterator[Item]:
     try:
         with read_segment(path) as segment:
             yield from read(segment)

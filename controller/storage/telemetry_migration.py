@@ -42,13 +42,13 @@ def typed(event: StoredEvent) -> StoredEvent:
     return event
 
 
-def may_hide_a_fall(run: "StoredRun", trial: StoredTrial) -> bool:
+def may_hide_a_fall(run: StoredRun, trial: StoredTrial) -> bool:
     """Format 1 stored a fall as `ended` if its last step was no training pair."""
     has_limits = any(channel.limit for channel in run.spec.channels)
     return run.format_version == 1 and has_limits and trial.outcome == Outcome.ENDED
 
 
-def with_true_outcome(run: "StoredRun", trial: StoredTrial) -> StoredTrial:
+def with_true_outcome(run: StoredRun, trial: StoredTrial) -> StoredTrial:
     if not may_hide_a_fall(run, trial):
         return trial
     limits = {f"state_{c.name}": c.limit for c in run.spec.channels if c.limit}
@@ -57,7 +57,7 @@ def with_true_outcome(run: "StoredRun", trial: StoredTrial) -> StoredTrial:
     return trial._replace(outcome=Outcome.FELL) if fell else trial
 
 
-def without_unknown_states(run: "StoredRun", ticks: Ticks) -> Ticks:
+def without_unknown_states(run: StoredRun, ticks: Ticks) -> Ticks:
     """Format 1 stored them as zeros, like a pole that stands. `ticks` must have `mode`."""
     if run.format_version > 1:
         return ticks

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,6 @@ Ticks = dict[str, NDArray[Any]]
 """An array for each column: int64 for whole numbers, else float64 with NaN for null."""
 
 UNFINISHED = "unfinished"
-
-Part = TypeVar("Part", Action, Channel, PlantSpec, Policy)
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class StoredEvent(_LogLine):
     values: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
-    def of(cls, line: Iterable[Any], name: str, values: Mapping[str, Any]) -> "StoredEvent":
+    def of(cls, line: Iterable[Any], name: str, values: Mapping[str, Any]) -> StoredEvent:
         event = cls(*line)
         event.name, event.values = name, values
         return event
@@ -103,7 +101,7 @@ class StoredPolicy(NamedTuple):
         return self.tick, self.time_s, self.total_updates, text
 
     @classmethod
-    def of(cls, tick: int, time_s: float, total_updates: int, text: str) -> "StoredPolicy":
+    def of(cls, tick: int, time_s: float, total_updates: int, text: str) -> StoredPolicy:
         def arrays(table: dict[str, Any]) -> dict[str, Any]:
             return {k: np.array(v, float) if isinstance(v, list) else v for k, v in table.items()}
 
@@ -129,5 +127,7 @@ def spec_from(stored: dict[str, Any]) -> PlantSpec:
     return _made(PlantSpec, stored | {"channels": channels, "actions": actions})
 
 
-def _made(kind: type[Part], stored: dict[str, Any]) -> Part:
+def _made[Part: (Action, Channel, PlantSpec, Policy)](
+    kind: type[Part], stored: dict[str, Any]
+) -> Part:
     return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})

@@ -52,7 +52,7 @@ class Calibration:
     def counts_at(self, x_m: float) -> float:
         return self.centre_counts + x_m / self.metres_per_count
 
-    def agrees_with(self, probed: "Calibration") -> bool:
+    def agrees_with(self, probed: Calibration) -> bool:
         """Whether a quick probe shows the same rig. Only its view of the pole is sharp."""
         mine, other = self.model, probed.model
         return (
@@ -66,7 +66,7 @@ class Calibration:
             and mine.coasts == other.coasts
         )
 
-    def rescaled(self, factor: float, centre_counts: float) -> "Calibration":
+    def rescaled(self, factor: float, centre_counts: float) -> Calibration:
         """With every length multiplied by this factor, and a new centre."""
         lengths = ("drive_m_s2", "friction_m_s2", "bias_m_s2")
         scaled = {name: getattr(self.model, name) * factor for name in lengths}

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Generator, Iterator
 from itertools import repeat
-from typing import TypeVar
 
 from plant_adapters.cart.estimator import Estimator
 from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.model import SLIGHT_EFFORT, State
 from plant_adapters.events import Event
 
-ResultT = TypeVar("ResultT")
-Move = Generator[float, None, ResultT]
+type Move[ResultT] = Generator[float, None, ResultT]
 HALT = math.nan
 """In place of an effort: stop the motor as a fault or the watchdog would."""
 
@@ -26,7 +24,7 @@ SHOVE_S = 0.12
 EVENING_EFFORT, LONGEST_EVENING_S = 0.1, 0.5
 
 
-def within(
+def within[ResultT](
     estimator: Estimator, seconds: float, move: Move[ResultT], fault: Event
 ) -> Move[ResultT]:
     for _ in range(math.ceil(seconds / estimator.period_s)):

@@ -31,7 +31,7 @@ class CheckFailedError(Exception):
     """Its text says what was seen, and how to mend it."""
 
 
-async def findings(settings: SerialSettings, period_s: float) -> AsyncGenerator[Finding, None]:
+async def findings(settings: SerialSettings, period_s: float) -> AsyncGenerator[Finding]:
     link = link_for(settings, period_s)
     try:
         await link.open()
@@ -59,7 +59,7 @@ async def findings(settings: SerialSettings, period_s: float) -> AsyncGenerator[
         yield Finding("power cutoff", Verdict.PASSED, "power_cutoff is set, so it may be armed")
 
 
-async def watch(settings: SerialSettings, period_s: float) -> AsyncGenerator[str, None]:
+async def watch(settings: SerialSettings, period_s: float) -> AsyncGenerator[str]:
     link = link_for(settings, period_s)
     await link.open()
     try:

@@ -48,7 +48,7 @@ def listen(path: str, bauds: Sequence[int], patience_s: float) -> Contact:
         for baud in bauds:
             try:
                 handle.baudrate = baud
-            except (ValueError, OSError):  # This USB bridge cannot run at that rate.
+            except ValueError, OSError:  # This USB bridge cannot run at that rate.
                 continue
             handle.reset_input_buffer()
             if not (recording := _record(handle, GLANCE_S, patience_s)):

@@ -84,14 +84,14 @@ class GymnasiumSettings(Settings):
         finally:
             _close(env)
 
-    def period_s_of(self, env: "Env[Any, Any]") -> float | None:
+    def period_s_of(self, env: Env[Any, Any]) -> float | None:
         for name in ("dt", "tau") if self.use_env_dt else ():
             step_s = env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
             if isinstance(step_s, Real) and 0 < float(step_s) < math.inf:
                 return float(step_s)
         return None
 
-    def make_env(self) -> "Env[Any, Any]":
+    def make_env(self) -> Env[Any, Any]:
         make = import_with_extra("gymnasium", "gymnasium").make
         try:
             with _printing_to_stderr():
@@ -213,7 +213,7 @@ def _printing_to_stderr() -> Iterator[None]:
         yield
 
 
-def _close(env: "Env[Any, Any]") -> None:
+def _close(env: Env[Any, Any]) -> None:
     try:
         with _printing_to_stderr():
             env.close()

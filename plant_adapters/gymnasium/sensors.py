@@ -35,7 +35,7 @@ LISTS = ("scale", "goal", "tolerance")
 class Sensors:
     """An observation, less its goal, is the state. A cosine and a sine become their angle."""
 
-    def __init__(self, env: Env[Any, Any], settings: "GymnasiumSettings", swings_up: bool) -> None:
+    def __init__(self, env: Env[Any, Any], settings: GymnasiumSettings, swings_up: bool) -> None:
         space = env.observation_space
         if not (isinstance(space, Box) and len(space.shape) == 1):
             raise InputError(
@@ -66,7 +66,7 @@ class Sensors:
         self._angles = [at for at, channel in enumerate(self.channels) if channel.wraps]
 
     def read(self, observation: Any) -> Vector:
-        state = np.array(observation, dtype=np.float64)
+        state: Vector = np.array(observation, dtype=np.float64)
         if state.shape != (self._size,) or not np.isfinite(state).all():
             raise ValueError(f"the observation {state} is not {self._size} finite numbers")
         for cos, sin in self._pairs:
@@ -78,8 +78,8 @@ class Sensors:
 
 
 def _with_stock_keys(
-    settings: "GymnasiumSettings", name: str, size: int, swings_up: bool
-) -> "GymnasiumSettings":
+    settings: GymnasiumSettings, name: str, size: int, swings_up: bool
+) -> GymnasiumSettings:
     keys: dict[str, Any] = {}
     if len(stock := STOCK_SCALES.get(name, {})) == size:
         # They end a trial themselves, at about these scales, so rates need no judging.
@@ -92,7 +92,7 @@ def _with_stock_keys(
     )
 
 
-def _check_keys(settings: "GymnasiumSettings", names: list[str]) -> None:
+def _check_keys(settings: GymnasiumSettings, names: list[str]) -> None:
     for key in LISTS:
         _check_length(key, getattr(settings, key), len(names), "the observation has {} channels")
     for key in ("angles", "limit"):
@@ -111,7 +111,7 @@ def _check_length(key: str, given: list[Any] | None, size: int, there_are: str) 
         )
 
 
-def _channel(settings: "GymnasiumSettings", at: int, name: str, reach: float) -> Channel:
+def _channel(settings: GymnasiumSettings, at: int, name: str, reach: float) -> Channel:
     """`reach` is how far the space lets it go from its goal."""
     wraps, limit = name in settings.angles, settings.limit.get(name)
     usual = CARTPOLE.get(name) or (

@@ -17,7 +17,7 @@ LARGEST_REAL_BOUND = 1e9
 class Switch:
     """A two-way Discrete action. A negative command takes the first."""
 
-    def __init__(self, space: "Discrete[Any]") -> None:
+    def __init__(self, space: Discrete[Any]) -> None:
         self.actions: tuple[Action, ...] = (Action("action", bang_bang=True),)
         self._first = int(space.start)
 

@@ -59,7 +59,7 @@ class Listener:
             self._inbox.put_nowait((payload, retained))
 
 
-async def findings(settings: MqttSettings, period_s: float) -> AsyncGenerator[Finding, None]:
+async def findings(settings: MqttSettings, period_s: float) -> AsyncGenerator[Finding]:
     try:
         async with _listening(settings, period_s) as (listener, endpoint):
             yield Finding("broker", Verdict.PASSED, f"{endpoint} answers.")
@@ -74,7 +74,7 @@ async def findings(settings: MqttSettings, period_s: float) -> AsyncGenerator[Fi
         yield Finding("broker", Verdict.FAILED, _no_broker(settings, error))
 
 
-async def watch(settings: MqttSettings, period_s: float) -> AsyncGenerator[str, None]:
+async def watch(settings: MqttSettings, period_s: float) -> AsyncGenerator[str]:
     channels = pursuit_spec(period_s).channels
     try:
         async with _listening(settings, period_s) as (listener, _):
@@ -147,7 +147,7 @@ async def _delay(
             for _ in range(PROBES):
                 trips_s.append(await trip_s(listener.client))
                 gaps_s.append(await trip_s(other) - trips_s[-1])
-    except (TimeoutError, RefusedError):
+    except TimeoutError, RefusedError:
         advice = f"Let this user read and write {access.topic('check/#')}."
         return Finding("delay", Verdict.NOTE, f"Not tested: no message came back. {advice}")
 

@@ -1,7 +1,5 @@
 """Changes to a simulated plant in mid-run."""
 
-from typing import TypeVar
-
 from pydantic import Field
 
 from plant_adapters.settings import Settings
@@ -11,10 +9,7 @@ class Change(Settings):
     at_s: float = Field(ge=0)
 
 
-ChangeT = TypeVar("ChangeT", bound=Change)
-
-
-def in_order(changes: list[ChangeT]) -> list[ChangeT]:
+def in_order[ChangeT: Change](changes: list[ChangeT]) -> list[ChangeT]:
     if changes != sorted(changes, key=lambda change: change.at_s):
         raise ValueError("each builds on the one before, so list them in order of at_s.")
     return changes

@@ -78,7 +78,7 @@ def read(message: Message, data: bytes, keys: Mapping[str, str]) -> dict[str, An
             return {name: float(_find(document, key)) for name, key in keys.items()}
         if message["text"] is not None:
             return _read_text(message, match)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return None
     if message["hex"] is not None:
         return {} if data == write(message, {}) else None

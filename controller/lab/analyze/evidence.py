@@ -86,7 +86,7 @@ class Evidence:
         self._signals[screened[is_outlier]] = np.nan
 
         ends = np.cumsum([part.shape[1] for part in (linear, *terms)])
-        self.dead_zones, self.frictions, self.curvature = map(range, ends, ends[1:])
+        self.dead_zones, self.frictions, self.curvature = map(range, ends, ends[1:], strict=False)
         require_steps(self._signals)
         self._lags = _affordable_lags(self._signals, count, round(MEMORY_S / period_s))
         self._whole = _with_past(self._signals, self._lags)

@@ -43,7 +43,7 @@ def gain_errors(policies: Sequence[StoredPolicy], period_s: float) -> Gains | No
 
 
 def _has_cost_of(one: StoredPolicy, other: StoredPolicy) -> bool:
-    return all(map(np.array_equal, one.cost or (), other.cost or ()))
+    return all(map(np.array_equal, one.cost or (), other.cost or (), strict=False))
 
 
 def gains_of(stored: StoredPolicy, period_s: float) -> Gains:

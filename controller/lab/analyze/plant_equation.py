@@ -55,7 +55,7 @@ class Structure:
         delay = [self.delay_ticks + 0.2] * self.fits_delay
         return np.concatenate((np.zeros(int(self.is_free.sum())), delay))
 
-    def taken_from(self, other: "Structure", parameters: Vector) -> Vector:
+    def taken_from(self, other: Structure, parameters: Vector) -> Vector:
         """The parameters of a structure with the same orders, as far as this one has them."""
         states, theirs, mine = (
             len(self.is_free),

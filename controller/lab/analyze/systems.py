@@ -25,7 +25,7 @@ class System(NamedTuple):
         shifts = np.exp(1j * angles)[:, None, None] * np.eye(len(self.a))
         return np.asarray(self.c @ np.linalg.solve(shifts - self.a, self.b[None]) + self.d, complex)
 
-    def then(self, second: "System") -> "System":
+    def then(self, second: System) -> System:
         """The two in series."""
         corner = np.zeros((len(self.a), len(second.a)))
         return System(

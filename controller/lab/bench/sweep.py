@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import joblib
 from pydantic import TypeAdapter
@@ -23,9 +23,7 @@ from tqdm import tqdm
 from controller.lab.bench import versions
 from plant_adapters.errors import AdhdpError, InputError, import_with_extra
 
-JobT = TypeVar("JobT")
-ResultT = TypeVar("ResultT")
-Finished = Generator[tuple[str, Any], None, None]
+Finished = Generator[tuple[str, Any]]
 """Keys and results, in the order in which they are finished."""
 
 TABLE = "results_1"  # The number is the format's version.
@@ -45,7 +43,7 @@ class Sweep:
     fresh: bool = False
     """Redo the jobs whose results are stored."""
 
-    def run(
+    def run[JobT, ResultT](
         self, function: Callable[[JobT], ResultT], jobs: Sequence[JobT], title: str = "Runs"
     ) -> list[ResultT]:
         """The results, in the jobs' order.
@@ -166,7 +164,7 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _bar(title: str, done: Mapping[str, object], left: Mapping[str, object]) -> "tqdm[Any]":
+def _bar(title: str, done: Mapping[str, object], left: Mapping[str, object]) -> tqdm[Any]:
     interval_s = 0.1 if sys.stderr.isatty() else SECONDS_BETWEEN_LOGGED_BARS
     total = len(done) + len(left)
     return tqdm(

@@ -1,6 +1,5 @@
 """A run's ticks as a file, and the runs that there are to choose from."""
 
-import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -19,7 +18,7 @@ from controller.storage.telemetry_reader import (
     open_run,
     run_names,
 )
-from plant_adapters.errors import InputError
+from plant_adapters.errors import InputError, import_with_extra
 
 
 def export_telemetry(
@@ -52,7 +51,7 @@ def export_telemetry(
         if form == "csv":
             write_csv(file, columns, counted())
         else:
-            writer = importlib.import_module(f"controller.lab.export.telemetry_{form}")  # Slow.
+            writer = import_with_extra(f"controller.lab.export.telemetry_{form}", "mcap")  # Slow.
             getattr(writer, f"write_{form}")(file, columns, counted(), run, ticks)
 
     notes = [f"Wrote {written:,} ticks of run {run.name} in {source} to {output}."]

@@ -50,7 +50,7 @@ def write_mat(
         for rows in chunks:
             for spool, column in zip(spools, as_matrix(rows, len(columns)).T, strict=True):
                 spool.write(column.tobytes())
-        savemat(head, _structs(run, ticks), oned_as="column")  # type: ignore[arg-type]
+        savemat(head, _structs(run, ticks), oned_as="column")
         _move(head, file)
         for name, spool in zip(ascii_names(columns), spools, strict=True):
             file.write(_vector_header(name, spool.tell()))

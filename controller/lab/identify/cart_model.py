@@ -112,7 +112,7 @@ class CartModel:
         """For each step, how long a known command acts, and how long that command is zero."""
         acting_s = np.diff(self._sent_s(delay_s), axis=0)
         is_zero = (self._log.effort == 0) & ~self._log.beyond_dead_zone
-        return np.array([acting_s, self._integral(is_zero, delay_s)])
+        return np.stack([acting_s, self._integral(is_zero.astype(float), delay_s)])
 
     def _impulse(self, delay_s: float, dead_zone: float, *motor: float) -> Vector:
         """For each step, the integral of the command's effect."""

@@ -34,7 +34,8 @@ def _spikes(values: Vector) -> Vector:
     around = sliding_window_view(np.pad(roughness, 4), 5)
     errors = around @ SPIKE / (SPIKE @ SPIKE)
     is_lone = errors**2 * (SPIKE @ SPIKE) > SPIKE_EXPLAINED * np.sum(around**2, axis=1)
-    return np.where(is_lone & (abs(errors) > _tolerated(errors)), errors, 0.0)
+    spikes: Vector = np.where(is_lone & (abs(errors) > _tolerated(errors)), errors, 0.0)
+    return spikes
 
 
 def _tolerated(changes: Vector) -> float:

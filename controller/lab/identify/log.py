@@ -30,7 +30,7 @@ class Log:
     notes: list[str] = field(default_factory=list)
     """What the user should hear about how it was read."""
 
-    def rows(self, chosen: Mask | Indices | slice) -> "Log":
+    def rows(self, chosen: Mask | Indices | slice) -> Log:
         columns = self.time_s, self.effort, self.position_m, self.angle_rad
         time_s, effort, position_m, angle_rad = (column[chosen] for column in columns)
         return Log(time_s, effort, position_m, angle_rad, self.beyond_dead_zone[chosen], self.notes)

@@ -56,7 +56,7 @@ class Fit:
     weights: Vector
     explained: float
     """The share of the windows' bends, noise aside, that the model reproduces."""
-    fuller: "Fit | None" = None
+    fuller: Fit | None = None
     """The fit before any optional parameter was dropped."""
 
     @cached_property
@@ -150,8 +150,7 @@ class Shooting:
         def slopes(at: Vector) -> Vector:
             return np.vstack([self._slopes(completed(at), starts, weights), pull])
 
-        # The stubs of scipy take this function for its module.
-        found = least_squares(  # type: ignore[operator]
+        found = least_squares(
             errors,
             values[free],
             slopes,

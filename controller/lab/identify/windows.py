@@ -76,7 +76,7 @@ class Windows:
         rise, run_s = (v[:, ahead] - v[:, 0] for v in (self.measured, self.time_s))
         return np.stack([self.measured[:, 0], rise / run_s])
 
-    def only(self, chosen: Indices) -> "Windows":
+    def only(self, chosen: Indices) -> Windows:
         arrays = ("rows", "time_s", "measured", "valid", "stretch_start_s")
         return replace(self, **{name: getattr(self, name)[chosen] for name in arrays})
 

@@ -85,7 +85,7 @@ def trace_a_fall(plant: Plant, learner: PaperAdhdp, settings: PaperSettings) -> 
 
 def summarise_traces(traces: Sequence[Trace]) -> Row:
     """Medians, which tell whether the one trial that a figure shows is typical."""
-    measures = {
+    measures: dict[str, list[float]] = {
         "last_target": [trace.target[-1] for trace in traces],
         "last_q": [trace.after_critic[-1] for trace in traces],
         "correlation": [np.corrcoef(t.after_critic, t.analytic)[0, 1] for t in traces],

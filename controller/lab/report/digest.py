@@ -114,7 +114,7 @@ def _scan(run: StoredRun, span: range) -> Scan:
         scan.lateness_us.add(lateness)
         scan.compute_us.add(compute)
         scan.fault_ticks += at_fault[np.diff(at_fault, prepend=last_at_fault) > 1].tolist()
-        last_at_fault = at_fault.max(initial=last_at_fault)
+        last_at_fault = int(at_fault.max(initial=last_at_fault))
     return scan
 
 

@@ -143,7 +143,7 @@ def _logarithmic_where_it_can_be(axes: Axes, across: bool) -> None:
 
 
 def _spans_decades(values: Vector) -> bool:
-    return len(values) > 0 and 0 < 10 * values.min() < values.max()
+    return len(values) > 0 and bool(0 < 10 * values.min() < values.max())
 
 
 def _legend(figure: Figure, labels: Sequence[str]) -> None:

@@ -123,7 +123,8 @@ class ReplayLearner(Stateful):
             return
         settings = self._settings
         shape = (settings.updates, STEPS_AN_UPDATE)
-        drawn = self._replay[self._rng.integers(min(self._stored, REPLAY_STEPS), size=shape)]
+        picks = self._rng.integers(min(self._stored, REPLAY_STEPS), size=shape)
+        drawn = self._replay.take(picks, axis=0)
         if scripted := self._opponents.scripted_actions():
             drawn[..., scripted] = 0
             self._weights.leave_out(scripted)

@@ -47,7 +47,7 @@ class Weights:
         )
 
     @classmethod
-    def zeros(cls, spec: PlantSpec) -> "Weights":
+    def zeros(cls, spec: PlantSpec) -> Weights:
         """A batch of one."""
         return cls(np.zeros((1, np.prod(_shapes(spec), axis=1).sum())), spec)
 
@@ -57,7 +57,8 @@ class Weights:
         return -0.5 * self.b.mT
 
     def policy(self, states: Matrix) -> Matrix:
-        return -0.5 * (states @ self.b)
+        actions: Matrix = -0.5 * (states @ self.b)
+        return actions
 
     def value(self, states: Matrix) -> Matrix:
         return _dot(states @ self.d, states)

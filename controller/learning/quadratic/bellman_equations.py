@@ -58,7 +58,8 @@ class BellmanEquations(Equations):
     def back_up(self, weights: Matrix, value: Matrix) -> Matrix:
         separated = self._recombine.T @ value @ self._recombine if self._has_leak else value
         learned = self._of_step.matrix(self._of_state.weights(separated).dot(weights.T))
-        return self._coast.T @ value @ self._coast + learned
+        backed_up: Matrix = self._coast.T @ value @ self._coast + learned
+        return backed_up
 
     def _rows(self, pairs: Matrix) -> Matrix:
         """`pairs` is two stacked matrices, each with a [z, s′] in every row."""

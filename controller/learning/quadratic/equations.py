@@ -94,7 +94,8 @@ class ModelEquations(Equations):
 
     def back_up(self, weights: Matrix, value: Matrix) -> Matrix:
         model: Matrix = self._coast + self._sense.dot(weights.T)
-        return model.T @ value @ model
+        backed_up: Matrix = model.T @ value @ model
+        return backed_up
 
 
 def _ridge_shares(observer: StateObserver, tuning: Tuning) -> Vector:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from controller.learning.events import LearnerEvent
 from controller.learning.observer import StateObserver
@@ -16,10 +15,8 @@ from plant_adapters.protocol import PlantSpec, Sample
 OUTLIERS_TOLD_EVERY_S = 60.0
 TINY = 1e-300
 
-FitT = TypeVar("FitT", bound=RunningFit)
 
-
-class GuardedFit(Stateful, Generic[FitT]):
+class GuardedFit[FitT: RunningFit](Stateful):
     """Outliers are screened out, and the proven fit admits no step whose error is
     far above the usual (a surprise).
 

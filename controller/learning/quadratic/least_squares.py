@@ -16,7 +16,7 @@ GROUPS = 8
 KEPT_OF_GROUP = 0.01
 
 
-def least_squares(ridge: Vector, targets: int, period_s: float) -> "LeastSquares":
+def least_squares(ridge: Vector, targets: int, period_s: float) -> LeastSquares:
     kind = LeastSquares if len(ridge) <= MOST_INVERTED else RecursiveLeastSquares
     return kind(ridge, targets, period_s)
 

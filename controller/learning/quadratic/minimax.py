@@ -37,7 +37,7 @@ class Minimax(Adhdp):
     """
 
     STATE = (*Adhdp.STATE, "_cost")
-    _fit: GuardedFit[ReportedCostFit]  # type: ignore[assignment]
+    _fit: GuardedFit[ReportedCostFit]
     MOST_INPUTS = 24
     NOISE_SMOOTHING_S = TUNING.game_noise_smoothing_s
 

@@ -36,7 +36,7 @@ class Features(NamedTuple):
     """How large each weight is expected to be."""
 
     @classmethod
-    def of(cls, priors: dict[str, dict[str, float]]) -> "Features":
+    def of(cls, priors: dict[str, dict[str, float]]) -> Features:
         terms = [
             (MOTIONS.index(motion), SHAPES.index(shape), size)
             for motion, sizes in priors.items()
@@ -50,7 +50,8 @@ class Features(NamedTuple):
     def coefficient(self, motion: str, angle: float) -> Vector:
         """Times the weights, this gives that motion's coefficient with the pole at this angle."""
         _, shape = factors(np.array([[angle], [0.0]]), np.zeros(1))
-        return np.where(self.motions == MOTIONS.index(motion), shape[self.shapes, 0], 0)
+        picked: Vector = np.where(self.motions == MOTIONS.index(motion), shape[self.shapes, 0], 0)
+        return picked
 
 
 # Terms that would make the plant differ from its mirror image are few, and expected to be small.
@@ -148,7 +149,8 @@ class Model:
     def step(self, state: Columns, effort: Columns, duration: float) -> Columns:
         """By the midpoint rule."""
         middle = state + duration / 2 * self.rates(state, effort)
-        return state + duration * self.rates(middle, effort)
+        after: Matrix = state + duration * self.rates(middle, effort)
+        return after
 
     def slopes(self, state: Vector, effort: float = 0.0) -> tuple[Matrix, Vector]:
         """The slopes of the rates by the state and the effort, and the rates themselves."""

@@ -66,7 +66,7 @@ def design_for(task: Task, feedback: Feedback, goals: Sequence[int]) -> Design |
     try:
         with np.errstate(all="raise", under="ignore"):
             return _design(task, feedback, list(goals))
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except np.linalg.LinAlgError, FloatingPointError:
         return None
 
 

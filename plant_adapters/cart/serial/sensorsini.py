@@ -79,7 +79,7 @@ class SensorsIni(Dialect):
         self._stated_counts = None if counts_per_turn == STM32_COUNTS_PER_TURN else counts_per_turn
         self._version, self._build = OLDER, STM32
         self._hanging_counts = NOMINAL_HANGING_COUNTS
-        self._introduction: Generator[Event | None, bytes, None] | None = None
+        self._introduction: Generator[Event | None, bytes] | None = None
         self._time_us, self._position = Unwrapper(32), Unwrapper(16)
         self._last_time_us: int | None = None
         self._stood_still_s = 0.0
@@ -135,7 +135,7 @@ class SensorsIni(Dialect):
     def split(self, data: bytes) -> list[bytes]:
         return with_decoys(data)
 
-    def _find_build(self) -> Generator[Event | None, bytes, None]:
+    def _find_build(self) -> Generator[Event | None, bytes]:
         """It is sent each frame that follows a greeting, and gives that frame's event."""
         # Either answer comes after the last state of any earlier stream. Old firmware sends no
         # sound settings, and a ping is lost if it arrives while the board is sending them.

@@ -28,7 +28,7 @@ SLOW_LINK_ADVICE = (
 )
 
 
-async def findings(settings: Attachment, period_s: float) -> AsyncGenerator[Finding, None]:
+async def findings(settings: Attachment, period_s: float) -> AsyncGenerator[Finding]:
     exchange = settings.exchange(period_s)
     try:
         await exchange.open()
@@ -64,7 +64,7 @@ async def findings(settings: Attachment, period_s: float) -> AsyncGenerator[Find
         yield Finding("power cutoff", Verdict.PASSED, "power_cutoff is set, so it may be armed")
 
 
-async def watch(settings: Attachment, period_s: float) -> AsyncGenerator[str, None]:
+async def watch(settings: Attachment, period_s: float) -> AsyncGenerator[str]:
     """It goes on whatever the board's rate, and even if nothing matches."""
     contact = settings.exchange(period_s).contact
     try:

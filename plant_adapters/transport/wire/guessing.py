@@ -120,7 +120,7 @@ def _json_shape(line: str) -> tuple[str, dict[str, float]] | None:
     try:
         document = json.loads(line)
         numbers = {key: float(v) for key, v in leaves(document) if isinstance(v, int | float)}
-    except (ValueError, RecursionError, OverflowError):
+    except ValueError, RecursionError, OverflowError:
         return None
     return ("json", numbers) if isinstance(document, dict | list) else None
 

@@ -30,7 +30,7 @@ class JsonDecoder:
     def _fields(self, record: bytes) -> dict[str, float]:
         try:
             document = json.loads(record)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return {}
         numbers = {name: _number_at(document, key) for name, key in self._keys.items()}
         return {name: number for name, number in numbers.items() if number is not None}
@@ -42,7 +42,7 @@ def _number_at(node: Any, key: str) -> float | None:
         for step in [key] if key in node else key.split("."):
             node = node[int(step) if isinstance(node, list) else step]
         return float(node)
-    except (LookupError, TypeError, ValueError, OverflowError):
+    except LookupError, TypeError, ValueError, OverflowError:
         return None
 
 

@@ -130,7 +130,7 @@ class TextDecoder(_Pattern):
                 float(int(text, 16) if is_hex else text)
                 for text, is_hex in zip(match.groups(), self._is_hex, strict=True)
             ]
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         fields = gather(self._named, numbers)
         if self._checksum:

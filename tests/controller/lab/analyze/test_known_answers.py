@@ -34,7 +34,7 @@ def test_an_integrators_margins():
 
 
 def test_an_unstable_pole_has_a_lowest_gain_and_the_weaker_of_two_loops_decides():
-    both = System(*map(block_diag, first_order(1.1, 0.4), first_order(1, 0.8)))
+    both = System(*map(block_diag, first_order(1.1, 0.4), first_order(1, 0.8), strict=False))
     margins = margins_of(both, 1)
     assert margins[:2] == pytest.approx((0.25, 2.5), rel=1e-3)
     assert margins.delay_s == pytest.approx(margins_of(first_order(1, 0.8), 1).delay_s, rel=1e-3)
