@@ -2,17 +2,17 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Buffer, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, *pieces: Buffer) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # One name a folder, so that crashes cannot pile up leftovers.
     with replacing(path, path.with_name(".partial")) as file:
-        file.write(content)
+        file.writelines(pieces)
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 import io
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Buffer, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from controller.learning.protocol import Arrays
 from controller.runtime.rewind import are_finite
 from controller.storage.checkpoint_migration import migrated
 from plant_adapters.errors import InputError
+from plant_adapters.files import write_atomically
 from plant_adapters.protocol import PlantSpec
 
 FORMAT_VERSION = 3
@@ -83,15 +85,53 @@ class Checkpoint:
     def is_finite(self) -> bool:
         return are_finite(self.arrays)
 
-    def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **self.arrays)
-        with zipfile.ZipFile(buffer, "a") as archive:
+    def write(self, path: Path) -> None:
+        write_atomically(path, *self._pieces())
+
+    def size(self) -> int:
+        """Of its file, in bytes."""
+        return sum(piece.nbytes for piece in self._pieces())
+
+    def _pieces(self) -> list[memoryview]:
+        """`np.savez` would copy the arrays, and keep the interpreter from the loop meanwhile."""
+        file = _Pieces()
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in self.arrays.items():
+                # An entry bears no date: a zip cannot hold one from a clock reset to 1970.
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as entry:
+                    entry.write(_npy_header(array.dtype, array.shape))
+                    entry.write(array.ravel().data)
             # A zip's checksums do not cover its own index, so list what must be there.
             about = self.about.model_dump() | {"arrays": sorted(self.arrays)}
-            # The entry bears no date: a zip cannot hold one from a clock reset to 1970.
             archive.writestr(zipfile.ZipInfo(ABOUT), json.dumps(about, indent=1))
-        return buffer.getvalue()
+        return file.pieces
+
+
+class _Pieces:
+    """A file that keeps a view of whatever is written to it."""
+
+    def __init__(self) -> None:
+        self.pieces: list[memoryview] = []
+
+    def write(self, data: Buffer) -> int:
+        self.pieces.append(piece := memoryview(data))
+        return piece.nbytes
+
+    def flush(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+@cache
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    if dtype.hasobject:
+        raise ValueError("A checkpoint cannot hold an array of objects.")
+    header = io.BytesIO()
+    fields = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return header.getvalue()
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

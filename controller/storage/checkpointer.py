@@ -15,7 +15,6 @@ from controller.storage.disk import LAST_WRITES_TIMEOUT_S, SLOW_S, Reserve, Trou
 from controller.storage.events import CheckpointEvent
 from controller.storage.proof import Proof, is_better
 from plant_adapters.errors import AdhdpError
-from plant_adapters.files import write_atomically
 
 QUEUED_JOBS = 8
 TIME_TO_WRITE_S = 1.0
@@ -47,7 +46,7 @@ class Checkpointer(Listener):
         self._due_s = time.monotonic() + self._every_s
         self.follow(series, best)
         slots = min(settings.keep, MOST_RECENT_RESERVED) + OTHERS_RESERVED
-        self.reserve = Reserve(reserve_path, len(self.capture().to_bytes()) + BLOCK_BYTES, slots)
+        self.reserve = Reserve(reserve_path, self.capture().size() + BLOCK_BYTES, slots)
         self.background.submit(self.reserve.hold)
 
     @property
@@ -145,7 +144,7 @@ class Checkpointer(Listener):
             if newest:
                 self.reserve.make_room_for(partial(series.save, newest, self._settings.keep))
             if shown and self._is_new_best(shown):
-                self.reserve.make_room_for(partial(write_atomically, series.best, shown.to_bytes()))
+                self.reserve.make_room_for(partial(shown.write, series.best))
                 self._best = shown.about
         except OSError as error:
             self._failure.report(CheckpointEvent.UNWRITABLE(path=series.folder, why=error.strerror))

@@ -64,7 +64,7 @@ class Series:
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
         earlier = self.newest_first()
-        write_atomically(self.folder / f"{_next_number(earlier):06}.npz", checkpoint.to_bytes())
+        checkpoint.write(self.folder / f"{_next_number(earlier):06}.npz")
         for path in earlier[keep - 1 :]:
             path.unlink()
 

@@ -14,7 +14,6 @@ from controller.storage.checkpoints import CheckpointStore, Series
 from controller.storage.events import CheckpointEvent, RollbackEvent
 from controller.storage.names import BEST, name_to_load, name_to_save
 from plant_adapters.errors import AdhdpError, InputError
-from plant_adapters.files import write_atomically
 
 ROLLBACK_POLL_S = 0.01
 
@@ -98,5 +97,4 @@ class WeightsKeeper:
         return name, wanted, series, kept
 
     def _write(self, path: Path, checkpoint: Checkpoint) -> None:
-        write = partial(write_atomically, path, checkpoint.to_bytes())
-        self._checkpointer.reserve.make_room_for(write)
+        self._checkpointer.reserve.make_room_for(partial(checkpoint.write, path))

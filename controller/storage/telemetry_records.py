@@ -88,7 +88,7 @@ class StoredPolicy(NamedTuple):
     def is_finite(self) -> bool:
         policy = self.policy
         parts = (policy.carry, policy.sense, *(layer.weights for layer in policy.layers))
-        return all((abs(part) < 1e100).all() for part in parts)
+        return bool(abs(np.concatenate(parts, axis=None)).max(initial=0.0) < 1e100)
 
     def row(self) -> tuple[int, float, int, str]:
         document = vars(self.policy) | {

@@ -114,11 +114,13 @@ def test_weights_that_are_damaged_unfit_or_of_a_newer_format_are_refused_and_kep
         sound = read_checkpoint(path)
         newer = Checkpoint(sound.about.model_copy(update={"format": 99}), sound.arrays)
         unfit = Checkpoint(sound.about, {"other": np.zeros(1)})
-        refusals = {"Upgrade": newer.to_bytes(), "not fit": unfit.to_bytes(), "damaged": b"x"}
         huge = {k: np.full_like(a, 1e300) for k, a in sound.arrays.items() if a.dtype.kind == "f"}
-        refusals["cannot be used"] = Checkpoint(sound.about, sound.arrays | huge).to_bytes()
-        for said, content in refusals.items():
-            path.with_stem(said).write_bytes(content)
+        newer.write(path.with_stem("Upgrade"))
+        unfit.write(path.with_stem("not fit"))
+        path.with_stem("damaged").write_bytes(b"x")
+        Checkpoint(sound.about, sound.arrays | huge).write(path.with_stem("cannot be used"))
+        for said in ("Upgrade", "not fit", "damaged", "cannot be used"):
+            content = path.with_stem(said).read_bytes()
             with pytest.raises(InputError, match=rf"\.npz .*{said}"):
                 ask(tmp_path, "rollback", said)
             assert path.with_stem(said).read_bytes() == content

@@ -80,12 +80,23 @@ def test_a_damaged_checkpoint_is_set_aside_for_the_one_before(state_dir):
     assert newest.with_suffix(".npz.damaged").exists()
 
 
+def test_numpy_opens_a_checkpoint_whatever_the_layout_of_its_arrays(state_dir, tmp_path):
+    table = np.arange(12.0).reshape(3, 4)
+    arrays = {"turned": table.T, "part": table[:, ::2], "none": table[:0], "flag": np.array(True)}
+    checkpoint = Checkpoint(read_checkpoint(recent(state_dir)[-1]).about, arrays)
+    checkpoint.write(path := tmp_path / "own.npz")
+    assert checkpoint.size() == path.stat().st_size
+    with np.load(path) as stored:
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(stored[name], array, strict=True)
+
+
 def make_unusable(path):
     """Whole and finite, but no fit can be solved from it."""
     stored = read_checkpoint(path)
     huge = {k: np.full_like(a, 1e300) for k, a in stored.arrays.items() if a.dtype.kind == "f"}
-    path.write_bytes(content := Checkpoint(stored.about, stored.arrays | huge).to_bytes())
-    return content
+    Checkpoint(stored.about, stored.arrays | huge).write(path)
+    return path.read_bytes()
 
 
 def test_an_unusable_checkpoint_is_passed_over_and_kept(state_dir):
@@ -133,7 +144,7 @@ def test_a_newer_format_is_refused_and_left_alone(state_dir):
     path = recent(state_dir)[-1]
     stored = read_checkpoint(path)
     newer = stored.about.model_copy(update={"format": 99})
-    path.write_bytes(Checkpoint(newer, stored.arrays).to_bytes())
+    Checkpoint(newer, stored.arrays).write(path)
     before = contents(state_dir)
     assert "Upgrade adhdp" in run_fast(state_dir, "--seconds", 1, status=2)[1]
     assert contents(state_dir) == before
@@ -174,7 +185,7 @@ def test_eval_tells_a_good_policy_from_a_bad_one(state_dir):
     assert held(state_dir, "--from", "good") == 3
     stored = read_checkpoint(path)
     reversed_actor = stored.arrays | {"actor": -stored.arrays["actor"]}
-    path.write_bytes(Checkpoint(stored.about, reversed_actor).to_bytes())
+    Checkpoint(stored.about, reversed_actor).write(path)
     assert held(path) == 0
 
 
