@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class StateObserver(Stateful):
         self.state = self.start.copy()
         self.step = np.zeros(actions + self.size)
         self.started = False
-        self._has_filters = order > 0
+        self._has_filters, self._has_filtered = order > 0, False
 
     @property
     def sensed(self) -> tuple[Vector, Vector]:
@@ -104,7 +105,8 @@ class StateObserver(Stateful):
         else:
             self.step = np.concatenate((np.zeros_like(sample.applied), self.start))
         self.state, sensed = self.carry.dot(self.step), sample.state * self._per_scale
-        if self._has_filters and self.started:
+        self._has_filtered = self._has_filters and self.started
+        if self._has_filtered:
             self.state += self.sense.dot(sensed - self.state[: self.sensors])
         self.state[: self.sensors] = sensed
         self.started = True
@@ -114,13 +116,20 @@ class StateObserver(Stateful):
         rows = self.filtered_sensors
         error = self.sense[rows].dot(self.state[: self.sensors] - instead)
         decay = self.carry[rows, self.actions :][:, rows]
-        self.state[rows] += np.linalg.solve(decay, error) - error
+        self.state[rows] += np.linalg.solve(decay, error)
+        if self._has_filtered:  # A trial's first sample leaves them at rest.
+            self.state[rows] -= error
 
     def policy(self, gains: Matrix) -> Policy:
         """This observer, followed by u = gains·s."""
+        carry, sense, first = self._in_plant_units
+        return Policy(self.start, carry, sense, (Layer(gains),), first)
+
+    @cached_property
+    def _in_plant_units(self) -> tuple[Matrix, Matrix, Matrix | None]:
         carry = self.carry - self.sense @ self.carry[: self.sensors]
         first = np.eye(self.size, self.sensors) * self._per_scale if self._has_filters else None
-        return Policy(self.start, carry, self.sense * self._per_scale, (Layer(gains),), first)
+        return carry, self.sense * self._per_scale, first
 
 
 def _filter_chain(outputs: Matrix, shares: Sequence[float], rise: Matrix) -> list[Matrix]:
