@@ -29,10 +29,12 @@ class Products:
         return joined
 
     def of(self, first: Matrix, second: Matrix) -> Matrix:
-        """A row of features for each row a of `first` and b of `second`."""
-        one, other = first.take(self._there, 1), second.take(self._back, 1)
-        one *= other
-        return np.asarray((one[:, : self.size] + one[:, self.size :]) * self._scales)
+        """A column of features for each column a of `first` and b of `second`."""
+        terms = first.take(self._there, 0)
+        terms *= second.take(self._back, 0)
+        features: Matrix = terms[: self.size] + terms[self.size :]
+        features *= self._scales
+        return features
 
     def weights(self, matrix: Matrix) -> Matrix:
         """The weights on the features that give aᵀ·matrix·b, for a symmetric matrix or a stack."""
@@ -46,9 +48,10 @@ class Products:
 
     def _lay_out(self, width: int, rows: np.ndarray, columns: np.ndarray) -> None:
         self._width, self._rows, self._columns, self.size = width, rows, columns, len(rows)
-        self._scales = np.where(rows == columns, 0.5, math.sqrt(0.5))
+        scales = np.where(rows == columns, 0.5, math.sqrt(0.5))
+        self._scales = scales[:, None]
         self._there, self._back = np.append(rows, columns), np.append(columns, rows)
-        self._entries, self._weight_scales = rows * width + columns, 2 * self._scales
+        self._entries, self._weight_scales = rows * width + columns, 2 * scales
         self._places, self._matrix_scales = np.zeros((width, width), int), np.zeros((width, width))
         self._places[rows, columns] = self._places[columns, rows] = range(self.size)
-        self._matrix_scales[rows, columns] = self._matrix_scales[columns, rows] = 0.5 / self._scales
+        self._matrix_scales[rows, columns] = self._matrix_scales[columns, rows] = 0.5 / scales

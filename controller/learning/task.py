@@ -34,15 +34,15 @@ class Task:
         self._guarded_limits = guarded_limits
         self.limits = np.array([channel.limit or math.inf for channel in spec.channels])
         self.tolerances = [self._tolerance(channel) for channel in spec.channels]
-        self._turns = np.array([math.tau * channel.wraps for channel in spec.channels])
-        self._has_angles = bool(self._turns.any())
+        self._angles = [at for at, channel in enumerate(spec.channels) if channel.wraps]
 
     def present(self, sample: Sample) -> Sample:
         """The sample, with each angle within half a turn of its reference."""
-        if not self._has_angles:
-            return sample
-        turns = np.round((sample.state - self.reference) / math.tau)
-        return replace(sample, state=sample.state - turns * self._turns)
+        for at in self._angles:
+            if abs(error := sample.state[at] - self.reference[at]) > math.pi:
+                sample = replace(sample, state=sample.state.copy())
+                sample.state[at] -= math.tau * np.round(error / math.tau)
+        return sample
 
     def weights(self, chosen: Mapping[str, float]) -> Vector:
         """The cost of each channel: the plant's own, unless another is chosen."""

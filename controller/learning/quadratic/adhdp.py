@@ -1,5 +1,6 @@
 """The default learner: model-free, non-batch ADHDP with a quadratic critic and a linear actor."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -53,6 +54,8 @@ class Adhdp(Stateful):
     HAS_MODEL: ClassVar[bool] = False
     MOST_INPUTS: ClassVar[int] = 40
     NOISE_SMOOTHING_S: ClassVar[float] = 0.0
+    _cost = 0.0
+    """Of the last step, on a plant that reports it."""
 
     def __init__(self, settings: AdhdpSettings, spec: PlantSpec, rng: np.random.Generator) -> None:
         self._settings, self._spec, self._rng = settings, spec, rng
@@ -68,7 +71,8 @@ class Adhdp(Stateful):
         self.actor: Matrix = rng.uniform(-0.5, 0.5, (self._actions, states))
         self._closed_loop = np.eye(inputs, states, k=-self._actions)
         self._fell = self._is_blind = False
-        self._origin = np.zeros(states)
+        self._origin: Vector | None = None
+        """The state at the goal's reference, if there is one. Cost and risk count from there."""
         self._risks = [channel.weight / self._tuning.risky_cost for channel in spec.channels]
         constant = np.append(np.zeros(self._actions), self._observer.start)
         self._typical_squares = np.where(constant, constant**2, 1.0)
@@ -96,25 +100,27 @@ class Adhdp(Stateful):
             return self._exploration.draw(self._tuning.open_loop_exploration)
         action: Vector = self.actor.dot(state)
         if explore:
-            action += self._exploration.draw(self._noise_scale(state - self._origin))
+            action += self._exploration.draw(self._noise_scale(self._from_origin(state)))
         return action
 
     def appraise(self) -> Appraisal:
-        step, state = self._observer.step.copy(), self._observer.state - self._origin
-        step[self._actions :] -= self._origin
+        step, state = self._observer.step, self._from_origin(self._observer.state)
+        if self._origin is not None:
+            step = np.concatenate((step[: self._actions], step[self._actions :] - self._origin))
         next_step = np.concatenate((self.actor.dot(state), state))
-        utility = self._utility()
+        utility = self._utility(step, state)
         q = float(step.dot(self.critic).dot(step))
         next_q = float(next_step.dot(self.critic).dot(next_step))
         return Appraisal(utility, q, q - utility - self._discount * next_q)
 
     def learn(self) -> None:
-        self._exploration.renew(self._fit.add(self._utility(), self._fell))
+        self._exploration.renew(self._fit.add(self._cost, self._fell))
         if self._fit.leader.has_answer:
             self._improve()
         if self._fit.screen.is_sound:
             self._state_check.add(self._observer.step)
-            self._follow_time_scale()
+            if self._time_scale.is_timing:
+                self._follow_time_scale()
         else:
             self._state_check.interrupt()
 
@@ -143,7 +149,10 @@ class Adhdp(Stateful):
     def aim(self, aim: Aim | None) -> None:
         point = self._fit.operating_point
         point.at_zero, point.is_moving = (self._at_zero, aim.is_moving) if aim else (None, False)
-        self._origin[: self._observer.sensors] = aim.reference / self._spec.scales if aim else 0.0
+        self._origin = None
+        if aim:
+            self._origin = np.zeros(self._observer.size)
+            self._origin[: self._observer.sensors] = aim.reference / self._spec.scales
 
     def stage_cost(self) -> StageCost:
         return StageCost(self._costs.of_step, self._costs.of_state)
@@ -220,20 +229,22 @@ class Adhdp(Stateful):
         kind = ModelEquations if self.HAS_MODEL else pairs
         return RunningFit(kind(self._observer, spec.period_s, self._tuning), spec.period_s)
 
+    def _from_origin(self, state: Vector) -> Vector:
+        return state if self._origin is None else state - self._origin
+
     def _noise_scale(self, state: Vector) -> float:
         sensors = zip(self._risks, state.tolist(), strict=False)
         risk: float = sum([weight * value * value for weight, value in sensors])
         return 1 / (1 + risk)
 
-    def _utility(self) -> float:
-        return self._costs.utility(self._observer.step, self._observer.state - self._origin)
+    def _utility(self, step: Vector, next_state: Vector) -> float:
+        return self._costs.utility(step, next_state)
 
     def _improve(self) -> None:
-        for _ in range(self._settings.sweeps or self._usual_sweeps()):
+        for left in reversed(range(self._settings.sweeps or self._usual_sweeps())):
             before = self.actor
             self._sweep()
-            change = (self.actor - before).ravel()
-            if change.dot(change) < self._tuning.settled_gain_change**2:
+            if left and math.dist(self.actor.flat, before.flat) < self._tuning.settled_gain_change:
                 break
 
     def _usual_sweeps(self) -> int:

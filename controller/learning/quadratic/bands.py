@@ -36,8 +36,8 @@ class Bands(Stateful):
     def reset(self) -> None:
         self._filters.fill(0.0)
 
-    def add(self, step: Vector) -> Matrix:
-        self._filters[-1] = step
+    def add(self, step: Vector, next_state: Vector) -> Matrix:
+        np.concatenate((step, next_state), out=self._filters[-1])
         rows: Matrix = self._update.dot(self._filters)
         self._filters[:-1] = rows[self.smooth.stop :]
         return rows[: self.smooth.stop]

@@ -7,6 +7,7 @@ from controller.learning.protocol import Matrix
 
 def greedy_gains(critic: Matrix, actions: int) -> Matrix:
     """K = −H_uu⁻¹ H_us, for which u = Ks minimises Q."""
-    curvature, slope = critic[:actions, :actions], critic[:actions, actions:]
-    # For one action a division is several times quicker than LAPACK.
-    return -np.asarray(slope / curvature if actions == 1 else np.linalg.solve(curvature, slope))
+    slope = critic[:actions, actions:]
+    if actions == 1:  # A division is several times quicker than LAPACK.
+        return slope / -float(critic[0, 0])
+    return -np.asarray(np.linalg.solve(critic[:actions, :actions], slope), float)

@@ -4,6 +4,7 @@ import abc
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controller.learning.observer import StateObserver
 from controller.learning.products import Products
@@ -13,6 +14,8 @@ from controller.learning.quadratic.tuning import Tuning
 from plant_adapters.protocol import Vector
 
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+Places = NDArray[np.intp]
 
 
 class BellmanEquations(Equations):
@@ -28,7 +31,8 @@ class BellmanEquations(Equations):
         states, steps = observer.carry.shape
         shares, sensors = self._ridge_shares, observer.sensors
         self.ridge = tuning.bellman_ridge_s * np.outer(shares, shares)[np.triu_indices(steps)]
-        self._pairs = np.column_stack(([0, 0], np.add(np.triu_indices(self._bands.count), 1)))
+        first, second = np.triu_indices(self._bands.count)
+        self._pairs = np.append(0, first + 1), np.append(0, second + 1)
 
         # With the new sample taken out of the filters, all of s′ but that sample is known from z.
         # So only products with the sample need be targets.
@@ -36,39 +40,39 @@ class BellmanEquations(Equations):
         separate, self._recombine = np.eye(states) - leak, np.eye(states) + leak
         self._of_step, self._of_state = Products(steps), Products(states, leading=sensors)
         self.targets = self._of_state.size
-        self._smoothed = np.zeros((self._pairs.shape[1], len(self.ridge) + self.targets))
+        self._smoothed = np.zeros((len(self._pairs[0]), len(self.ridge) + self.targets))
         self._of_all = Products.side_by_side(self._of_step, self._of_state, self._of_state)
-        self._with_prior = np.zeros((steps + states, steps + 2 * states))
-        self._with_prior[:steps, :steps] = np.eye(steps)
-        self._with_prior[steps:, steps:-states] = separate.T
-        self._with_prior[:steps, -states:] = (separate @ observer.coast).T
-        self._has_leak = bool(leak.any())
+        step, state = np.split(np.eye(steps + states), [steps])
+        self._with_prior = np.vstack((step, separate @ state, separate @ observer.coast @ step))
+        self._has_leak, self._shrink_power = bool(leak.any()), tuning.pair_shrink_power
 
     def add(self, step: Vector, next_state: Vector) -> Vector:
-        bands, shrink = self._filter(step, next_state)
-        self._latest, self._shrink = bands, shrink**self.tuning.pair_shrink_power
-        rows = self._smooth(self._rows(bands.take(self._pairs, 0)))
-        judged: Vector = rows[0] * self._shrink.item(0) ** 2
+        self._latest = self._bands.add(step, next_state)
+        rows = self._smooth(self._rows(self._latest, *self._pairs))
+        judged: Vector = rows[0] * self._shrink(self._latest[0]) ** (2 * self._shrink_power)
         return judged
 
     def admit(self) -> Matrix:
-        first, second = self._shrink.take(self._pairs[:, 1:], 0)
-        return np.asarray(self._smoothed[1:] * (first * second))
+        return self._admitted(self._shrink(self._latest)[:, None] ** self._shrink_power)
 
     def back_up(self, weights: Matrix, value: Matrix) -> Matrix:
         separated = self._recombine.T @ value @ self._recombine if self._has_leak else value
         learned = self._of_step.matrix(self._of_state.weights(separated).dot(weights.T))
-        backed_up: Matrix = self._coast.T @ value @ self._coast + learned
-        return backed_up
+        learned += self._coast.T @ value @ self._coast
+        return learned
 
-    def _rows(self, pairs: Matrix) -> Matrix:
-        """`pairs` is two stacked matrices, each with a [z, s′] in every row."""
-        both = pairs.reshape(-1, len(self._with_prior)).dot(self._with_prior)
-        products = self._of_all.of(both[: len(both) // 2], both[len(both) // 2 :])
-        inputs = len(self.ridge)
-        rows = products[:, : -self.targets].copy()
-        rows[:, inputs:] -= products[:, -self.targets :]
-        return rows
+    def _admitted(self, shrink: Matrix) -> Matrix:
+        """`shrink` is a column, with the weight of each of the latest bands in a pair."""
+        first, second = self._pairs
+        return (self._smoothed * (shrink.take(first, 0) * shrink.take(second, 0)))[1:]
+
+    def _rows(self, steps: Matrix, first: Places, second: Places) -> Matrix:
+        """`steps` has a [z, s′] in each row, and the other two say which of them to pair."""
+        columns = self._with_prior.dot(steps.T)
+        products = self._of_all.of(columns.take(first, 1), columns.take(second, 1))
+        own, coasting = products[: -self.targets], products[-self.targets :]
+        own[-self.targets :] -= coasting
+        return own.T
 
 
 class RecallingEquations(BellmanEquations):
@@ -84,16 +88,18 @@ class RecallingEquations(BellmanEquations):
         self._remembered = 0
         work = len(self.ridge) * (len(self.ridge) + self.targets) * self._bands.count
         self._recalls = max(1, min(tuning.recalls_per_band, int(tuning.recall_work / work)))
-        self._strides = GOLDEN_RATIO * np.arange(self._bands.count * self._recalls)
+        recalled = np.arange(self._bands.count * self._recalls)
+        self._strides = GOLDEN_RATIO * recalled
+        self._recalled_pairs = recalled // self._recalls, recalled + self._bands.count
 
-    def _recalled_rows(self) -> Matrix:
-        bands = (self._latest * self._shrink)[self._bands.smooth]
+    def _recalled_rows(self, shrink: Matrix) -> Matrix:
+        bands = (self._latest * shrink)[self._bands.smooth]
         weight = self._remember(bands)
         # Evenly spread and never repeating, with no random generator to store.
         places = (self._strides + GOLDEN_RATIO * self._recalls * self._remembered) % 1
         picks = (places * min(self._remembered, len(self._memory))).astype(int)
         recalled = weight * self._memory.take(picks, 0)
-        return self._rows(np.array((bands.repeat(self._recalls, 0), recalled)))
+        return self._rows(np.concatenate((bands, recalled)), *self._recalled_pairs)
 
     @abc.abstractmethod
     def _remember(self, bands: Matrix) -> float:
@@ -103,8 +109,8 @@ class RecallingEquations(BellmanEquations):
 class RecentPairs(RecallingEquations):
     """For a full state: it recalls the last few seconds."""
 
-    def admit(self) -> Matrix:
-        return np.concatenate((super().admit(), self._recalled_rows()))
+    def _admitted(self, shrink: Matrix) -> Matrix:
+        return np.concatenate((super()._admitted(shrink), self._recalled_rows(shrink)))
 
     def semidefinite(self, critic: Matrix, floor: float) -> Matrix:
         return _lifted(critic, floor)
@@ -131,8 +137,8 @@ class LifelongPairs(RecallingEquations):
         steps = np.sqrt(self._prior)
         self._memory[: self._step_size] = np.hstack((steps, steps @ self._coast.T))
 
-    def admit(self) -> Matrix:
-        return self._recalled_rows()
+    def _admitted(self, shrink: Matrix) -> Matrix:
+        return self._recalled_rows(shrink)
 
     def refresh(self) -> None:
         steps = self._memory[: self._remembered, : self._step_size]
@@ -157,4 +163,5 @@ class LifelongPairs(RecallingEquations):
 
 def _lifted(matrix: Matrix, floor: float) -> Matrix:
     curvatures, axes = np.linalg.eigh(matrix)
-    return np.asarray((axes * np.maximum(curvatures, floor)).dot(axes.T))
+    lifted: Matrix = (axes * np.maximum(curvatures, floor)).dot(axes.T)
+    return lifted

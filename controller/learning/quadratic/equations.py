@@ -31,7 +31,8 @@ class Equations(Stateful, abc.ABC):
         self._bands = Bands(self._step_size + observer.size, period_s, tuning)
         self._smoothing = share_per_tick(tuning.row_smoothing_s, period_s)
         self.tuning = tuning
-        self._per_large_square = np.full((self._step_size, 1), tuning.large_step**-2)
+        self._per_large_square = np.zeros(self._step_size + observer.size)
+        self._per_large_square[: self._step_size] = tuning.large_step**-2
         self._ridge_shares = _ridge_shares(observer, tuning)
 
     def reset(self) -> None:
@@ -58,11 +59,10 @@ class Equations(Stateful, abc.ABC):
     def refresh(self) -> None:
         """After `admit` or a restore."""
 
-    def _filter(self, step: Vector, next_state: Vector) -> tuple[Matrix, Matrix]:
-        """The bands of [z, s′], and a column of weights. Large steps are the least linear."""
-        bands = self._bands.add(np.concatenate((step, next_state)))
-        steps = bands[:, : self._step_size]
-        return bands, 1 / (1 + (steps * steps).dot(self._per_large_square))
+    def _shrink(self, bands: Matrix) -> Vector:
+        """The weight of each [z, s′], or of just one. Large steps are the least linear."""
+        weights: Vector = 1 / (1 + (bands * bands).dot(self._per_large_square))
+        return weights
 
     def _smooth(self, rows: Matrix) -> Matrix:
         self._smoothed += self._smoothing * (rows - self._smoothed)
@@ -83,9 +83,8 @@ class ModelEquations(Equations):
         self._to_row[: self._step_size, self._step_size :] = -self._coast[: self.targets].T
 
     def add(self, step: Vector, next_state: Vector) -> Vector:
-        bands, shrink = self._filter(step, next_state)
-        used = len(self._smoothed)
-        self._newest: Matrix = self._smooth(bands[:used].dot(self._to_row)) * shrink[:used]
+        bands = self._bands.add(step, next_state)[: len(self._smoothed)]
+        self._newest: Matrix = self._smooth(bands.dot(self._to_row)) * self._shrink(bands)[:, None]
         judged: Vector = self._newest[0]
         return judged
 

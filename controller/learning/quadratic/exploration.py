@@ -49,11 +49,8 @@ class Exploration(Stateful):
         """`slowness` multiplies the times that the settings leave unset."""
         self._settings, self._is_bounded = settings, bounded
         self._period_s = spec.period_s
-        self._tuning, self._slowness = tuning, slowness
+        self._tuning, self._slowness, self._smoothing_s = tuning, slowness, smoothing_s
         self._take_times()
-        self._kept = (
-            math.exp(-self._hold_ticks * spec.period_s / smoothing_s) if smoothing_s else 0.0
-        )
         self._rng = rng
         self._noise = np.zeros(len(spec.actions))
         self._tick = 0
@@ -83,8 +80,9 @@ class Exploration(Stateful):
         """`scale` scales the noise above its floor."""
         settings = self._settings
         if self._tick % self._hold_ticks == 0:
-            self._noise = (
-                self._kept * self._noise + math.sqrt(1 - self._kept**2) * self._new_noise()
+            kept, new = self._kept, math.sqrt(1 - self._kept**2)
+            self._noise = np.array(
+                [kept * old + new * self._random_value() for old in self._noise.tolist()]
             )
         left = math.exp(-self._tick * self._period_s / self._fade_s)
         self._tick += 1
@@ -94,9 +92,11 @@ class Exploration(Stateful):
         self._fade_s = self._settings.fade_s or self._tuning.exploration_fade_s * self._slowness
         hold_s = self._settings.hold_s or self._tuning.exploration_hold_s * self._slowness
         self._hold_ticks = max(1, round(hold_s / self._period_s))
+        held_s = self._hold_ticks * self._period_s
+        self._kept = math.exp(-held_s / self._smoothing_s) if self._smoothing_s else 0.0
 
-    def _new_noise(self) -> Vector:
+    def _random_value(self) -> float:
         if not self._is_bounded:
-            return self._rng.standard_normal(len(self._noise))
-        even = self._rng.uniform(-1, 1, len(self._noise))
-        return even + np.copysign(SMALLEST_BOUNDED_NOISE, even)
+            return self._rng.standard_normal()
+        even = 2 * self._rng.random() - 1
+        return even + math.copysign(SMALLEST_BOUNDED_NOISE, even)

@@ -63,27 +63,25 @@ class JumpScreen(Stateful):
 
     def examine(self, before: Vector, after: Vector, sample: Sample) -> None:
         reach = (1 + sample.missed) * max(1.0, math.hypot(*sample.applied.tolist()) / LARGE_ACTION)
-        self._squares = ((after - before) / reach) ** 2
-        if not self._squares.any():
+        self._squares = np.square((after - before) / reach)
+        total = sum(self._squares.tolist())
+        if not total:
             self.is_sound = False  # A repeated reading shows nothing, and may be stuck.
             if self.blind_steps:
                 self.blind_steps = (self.blind_steps + 1) % self._longest_burst
             return
-        bounds = np.maximum(
-            TUNING.outlier_ratio**2 * self._usual_squares, TUNING.smallest_outlier**2
-        )
-        bounds *= self._width**2
-        is_smooth = bool((self._squares <= bounds).all())
+        is_small = total <= TUNING.smallest_outlier**2
+        is_smooth = is_small or bool((self._squares <= self._bounds()).all())
         self._smooth_steps = self._smooth_steps + 1 if is_smooth else 0
         self.is_sound = is_smooth and (
-            not self.gap_steps or self._has_resumed(after, bounds * reach**2, sample.phase)
+            not self.gap_steps or self._has_resumed(after, self._bounds() * reach**2, sample.phase)
         )
         if self.is_sound:
             self.last_sound, self.gap_steps, self.blind_steps = after.copy(), 0, 0
             self._sound_steps = min(self._sound_steps + 1, self._longest_burst)
             self._width = max(1.0, self._width / self._widening)
         else:
-            self._take_outlier(after, bounds, sample.phase)
+            self._take_outlier(after, self._bounds(), sample.phase)
 
     def note_usual(self) -> None:
         """For steps that were worth learning from, so that a quiet hour narrows nothing."""
@@ -99,6 +97,11 @@ class JumpScreen(Stateful):
     def _is_amid_burst(self) -> bool:
         """One step in many is then smooth by chance, so it takes several to end it."""
         return self.gap_steps - self._smooth_steps > SPIKE_STEPS > self._smooth_steps
+
+    def _bounds(self) -> Vector:
+        """The square of each channel's largest plausible jump."""
+        usual = TUNING.outlier_ratio**2 * self._usual_squares
+        return np.maximum(usual, TUNING.smallest_outlier**2) * self._width**2
 
     def _take_outlier(self, after: Vector, bounds: Vector, phase: Phase) -> None:
         is_guess, is_impossible = (

@@ -6,11 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from controller.learning.protocol import Matrix
+from controller.learning.quadratic.spare_arrays import SpareArrays
 from controller.learning.stateful import Stateful
 from plant_adapters.protocol import Vector
 
 # With more inputs than this, updating the inverse is quicker than inverting.
 MOST_INVERTED = 80
+# A large update goes by blocks of about this size, which stay in the processor's cache.
+CACHED_ENTRIES = 25_000
 GROUPS = 8
 # Leaving a group out keeps this share of it, in case no other says anything about some input.
 KEPT_OF_GROUP = 0.01
@@ -33,8 +36,12 @@ class LeastSquares(Stateful):
         self._ridge = np.diag(ridge)
         self._sums: Matrix = np.zeros((self.inputs, self.inputs + targets))
 
-    def include(self, rows: Matrix) -> None:
-        self._sums += self._period_s * rows[:, : self.inputs].T.dot(rows)
+    def prepare(self) -> None:
+        """Called on every step, for work that must be spread over many."""
+
+    def include(self, rows: Matrix, steps: int = 1) -> None:
+        """The rows stand for this many steps."""
+        self._sums += steps * self._period_s * rows[:, : self.inputs].T.dot(rows)
 
     def reweigh(self, share: float) -> None:
         self._sums *= share
@@ -60,37 +67,61 @@ class LeastSquares(Stateful):
 class RecursiveLeastSquares(LeastSquares):
     """Keeps (A + λ)⁻¹ and the weights, and updates both by the matrix inversion lemma."""
 
-    STATE = ("_solution",)
+    STATE = ("solution",)
 
     def __init__(self, ridge: Vector, targets: int, period_s: float) -> None:
         self.inputs, self._period_s, self._ridge = len(ridge), period_s, ridge
         self._solution: Matrix = np.eye(self.inputs + targets, self.inputs) / ridge
-        """The inverse, above the transposed weights. It is replaced and never changed, so that
-        snapshots can share its megabytes."""
+        self._spares = SpareArrays(self._solution.shape)
 
-    def include(self, rows: Matrix) -> None:
+    @property
+    def solution(self) -> Matrix:
+        """The inverse, above the transposed weights. It is given out read-only, so that snapshots
+        can share its megabytes, and the next change is made to a copy."""
+        self._solution.flags.writeable = False
+        return self._solution
+
+    @solution.setter
+    def solution(self, solution: Matrix) -> None:
+        self._solution = solution
+
+    def prepare(self) -> None:
+        self._spares.replenish()
+
+    def include(self, rows: Matrix, steps: int = 1) -> None:
         inputs = rows[:, : self.inputs]
         gains = inputs @ self._solution.T
         gains[:, self.inputs :] -= rows[:, self.inputs :]
-        spread = gains[:, : self.inputs] @ inputs.T + np.eye(len(rows)) / self._period_s
+        spread = gains[:, : self.inputs] @ inputs.T + np.eye(len(rows)) / (steps * self._period_s)
         # Through a Cholesky factor, so that the inverse stays symmetric.
         gains = np.linalg.inv(np.linalg.cholesky(spread)).dot(gains)
-        change = gains.T @ gains[:, : self.inputs]
-        self._solution = np.subtract(self._solution, change, out=change)
+        solution, of_inputs = self._changeable(), gains[:, : self.inputs]
+        for block in _blocks(len(solution), self.inputs):
+            solution[block] -= gains.T[block] @ of_inputs
 
     def reweigh(self, share: float) -> None:
-        inverse, weights = np.split(self._solution, [self.inputs])
+        inverse = self._changeable()[: self.inputs]
         # No input may become less certain than the ridge alone would leave it.
         growth = np.sqrt(np.minimum(1 / share, 1 / (self._ridge * inverse.diagonal())))
-        self._solution = np.vstack((inverse * np.outer(growth, growth), weights))
+        for block in _blocks(*inverse.shape):
+            inverse[block] *= np.outer(growth[block], growth)
 
     def solve(self) -> None:
-        self._solution.flags.writeable = False
         self._inverse, self.weights = self._solution[: self.inputs], self._solution[self.inputs :].T
 
     def check(self) -> None:
         if (self._solution.diagonal() <= 0).any():
             raise np.linalg.LinAlgError("a variance is not positive")
+
+    def _changeable(self) -> Matrix:
+        if not self._solution.flags.writeable:
+            self._solution = self._spares.copy(self._solution)
+        return self._solution
+
+
+def _blocks(rows: int, columns: int) -> list[slice]:
+    height = math.ceil(CACHED_ENTRIES / columns)
+    return [slice(start, start + height) for start in range(0, rows, height)]
 
 
 class PreciseLeastSquares(LeastSquares):
@@ -110,8 +141,8 @@ class PreciseLeastSquares(LeastSquares):
     def has_filled_groups(self) -> bool:
         return self._dealt >= GROUPS**2
 
-    def include(self, rows: Matrix) -> None:
-        rows = math.sqrt(self._period_s) * rows
+    def include(self, rows: Matrix, steps: int = 1) -> None:
+        rows = math.sqrt(steps * self._period_s) * rows
         self._sums = self._with(self._sums, rows)
         # Neighbouring rows share their noise, so runs grow as long as the data can afford.
         group = math.isqrt(self._dealt) % GROUPS

@@ -43,7 +43,7 @@ class Minimax(Adhdp):
 
     def __init__(self, settings: AdhdpSettings, spec: PlantSpec, rng: np.random.Generator) -> None:
         super().__init__(settings, spec, rng)
-        self._cost, self._products = 0.0, Products(self._observer.size)
+        self._products = Products(self._observer.size)
         is_limited = np.isfinite(spec.action_limits).any()
         self._steady_noise_scale = 1.0 if is_limited else TUNING.unlimited_action_exploration
 
@@ -89,7 +89,7 @@ class Minimax(Adhdp):
     def _noise_scale(self, state: Vector) -> float:
         return self._steady_noise_scale
 
-    def _utility(self) -> float:
+    def _utility(self, step: Vector, next_state: Vector) -> float:
         return self._cost
 
     def _sweep(self) -> None:

@@ -72,12 +72,14 @@ class ReportedCostFit(RunningFit):
                     self._products.matrix(cost_weights[:, 0]),
                 )
 
-    def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
+    def _squared_error(self, row: Vector, step: Vector, cost: float) -> float:
         self._step, shrink = step, 1 / (1 + step.dot(step))
-        self._cost_row = shrink * np.append(self._products.of(step[None], step[None]), cost)
-        squared_error, squared_targets = super()._squares(row, step, cost)
-        residual, target = self._costs.residual(self._cost_row)[0], self._cost_row[-1]
-        return squared_error + float(residual * residual), squared_targets + float(target * target)
+        self._cost_row = shrink * np.append(self._products.of(step[:, None], step[:, None]), cost)
+        residual = self._costs.residual(self._cost_row)[0]
+        return super()._squared_error(row, step, cost) + float(residual * residual)
+
+    def _squared_targets(self, row: Vector) -> float:
+        return super()._squared_targets(row) + float(self._cost_row[-1] ** 2)
 
     def _stride(self) -> int:
         return 1

@@ -1,6 +1,5 @@
 """One fit of the plant's steps, which knows how large its own errors usually are."""
 
-import math
 from typing import ClassVar
 
 from controller.learning.protocol import Matrix
@@ -54,6 +53,11 @@ class RunningFit(Stateful):
         return self._checked_steps >= self._trusted_after
 
     @property
+    def unshaken_s(self) -> float:
+        """How long it has learned since it was new or put in doubt, up to when it is trusted."""
+        return TUNING.settling_s - self._settling_s + self._checked_steps * self._period_s
+
+    @property
     def is_young(self) -> bool:
         return self.experience_s < self._equations.tuning.young_s
 
@@ -66,14 +70,15 @@ class RunningFit(Stateful):
         self._equations.reset()
 
     def examine(self, step: Vector, next_state: Vector, cost: float) -> None:
+        self._regression.prepare()
         row = self._equations.add(step, next_state)
         self._leverage = self._regression.leverage(row)
-        self.squared_error, squared_targets = self._squares(row, step, cost)
+        self.squared_error = self._squared_error(row, step, cost)
         self._error = self.squared_error / (1 + self._period_s * self._leverage)
         self.is_surprised = (
             self.is_trusted
             and self._error > self.SURPRISING_RATIO * self.usual_error
-            and self.squared_error > ROUNDING_SHARE * squared_targets
+            and self.squared_error > ROUNDING_SHARE * self._squared_targets(row)
         )
 
     def admit_if_useful(self) -> bool:
@@ -114,10 +119,13 @@ class RunningFit(Stateful):
         """Raises ValueError for restored sums that are unusable."""
         self._regression.check()
 
-    def _squares(self, row: Vector, step: Vector, cost: float) -> tuple[float, float]:
-        """Of the residual, and of the targets."""
-        residual, targets = self._regression.residual(row), row[self._regression.inputs :]
-        return float(residual.dot(residual)), float(targets.dot(targets))
+    def _squared_error(self, row: Vector, step: Vector, cost: float) -> float:
+        residual = self._regression.residual(row)
+        return float(residual.dot(residual))
+
+    def _squared_targets(self, row: Vector) -> float:
+        targets = row[self._regression.inputs :]
+        return float(targets.dot(targets))
 
     def _is_useful(self) -> bool:
         # Otherwise hours of a still pole would drown what was learned.
@@ -128,7 +136,7 @@ class RunningFit(Stateful):
         return self._equations.tuning.stride if self.is_trusted and self.is_young else 1
 
     def _include(self, steps: int) -> None:
-        self._regression.include(math.sqrt(steps) * self._equations.admit())
+        self._regression.include(self._equations.admit(), steps)
 
     def _reweigh(self, share: float) -> None:
         self._regression.reweigh(share)

@@ -28,7 +28,7 @@ class FullStateCheck:
         self._is_open = np.array(
             [not (n.endswith("_dot") or f"{n}_dot" in self._names) for n in self._names]
         )
-        self._is_due = bool(self._is_open.any()) and not spec.positions_only
+        self._spans_left = list(SPANS) if self._is_open.any() and not spec.positions_only else []
         self._steps, self._unbroken = np.zeros((STEPS, inputs)), np.zeros(STEPS, int)
         self._count = self._run = 0
 
@@ -37,14 +37,15 @@ class FullStateCheck:
         self._run = 0
 
     def add(self, step: Vector) -> None:
-        if not self._is_due:
+        """Once it has its steps it tests one span a tick, since each can take milliseconds."""
+        if not self._spans_left:
             return
-        self._steps[self._count], self._unbroken[self._count] = step, self._run
-        self._count, self._run = self._count + 1, self._run + 1
-        if self._count == STEPS:
-            self._is_due = False
-            if found := [name for span in SPANS for name in self._hiding(span)]:
-                LearnerEvent.NOT_A_FULL_STATE.emit(channel=found[0])
+        if self._count < STEPS:
+            self._steps[self._count], self._unbroken[self._count] = step, self._run
+            self._count, self._run = self._count + 1, self._run + 1
+        elif found := self._hiding(self._spans_left.pop(0)):
+            self._spans_left.clear()
+            LearnerEvent.NOT_A_FULL_STATE.emit(channel=found[0])
 
     def _hiding(self, span: int) -> list[str]:
         """The channels whose motion depends on more than the present sample."""

@@ -17,11 +17,11 @@ class TimeScale(Stateful):
     if a later trial shows the plant to be far quicker, as when the first had no power.
     """
 
-    STATE = ("oversampling", "_is_measured", "_is_timing", "_ticks", "_origin", "_moved")
+    STATE = ("oversampling", "_is_measured", "is_timing", "_ticks", "_origin", "_moved")
 
     def __init__(self, sensors: int) -> None:
         self.oversampling = 1
-        self._is_measured = self._is_timing = False
+        self._is_measured = self.is_timing = False
         self._ticks = 0
         self._origin: Vector = np.zeros(sensors)
         self._moved: Vector = np.zeros(sensors)
@@ -29,7 +29,7 @@ class TimeScale(Stateful):
     @property
     def is_in_open_loop(self) -> bool:
         """Feedback would hide how far the plant moves."""
-        return self._is_timing and not self._is_measured
+        return self.is_timing and not self._is_measured
 
     def tick_s(self, spec: PlantSpec, tuning: Tuning) -> float:
         """How long one of this plant's ticks counts for, against the constants."""
@@ -38,12 +38,11 @@ class TimeScale(Stateful):
         return spec.period_s if spec.reports_cost else min(spec.period_s, tuning.longest_tick_s)
 
     def start_trial(self, sensed: Vector) -> None:
-        self._origin, self._ticks, self._is_timing = sensed.copy(), 0, True
+        self._origin, self._ticks, self.is_timing = sensed.copy(), 0, True
         self._moved = np.zeros_like(sensed)
 
     def count_step(self, sensed: Vector) -> None:
-        if not self._is_timing:
-            return
+        """Only while it `is_timing`."""
         self._ticks += 1
         ticks = self._ticks / self.oversampling
         # Smoothed, so that noise does not pass for motion.
@@ -51,8 +50,8 @@ class TimeScale(Stateful):
         if abs(self._moved).max() > TUNING.clear_motion / self.oversampling**WEAK_ACTUATOR_POWER:
             if self._is_measured and ticks < TUNING.quickest_motion_ticks:
                 self.oversampling = max(1, self.oversampling // 2)
-            self._is_measured, self._is_timing = True, False
+            self._is_measured, self.is_timing = True, False
         elif ticks >= TUNING.slowest_motion_ticks and self._ticks >= TUNING.first_doubling_ticks:
-            self._is_timing = not self._is_measured and self.oversampling < TUNING.most_oversampling
-            self._is_measured = not self._is_timing
-            self.oversampling *= 2 if self._is_timing else 1
+            self.is_timing = not self._is_measured and self.oversampling < TUNING.most_oversampling
+            self._is_measured = not self.is_timing
+            self.oversampling *= 2 if self.is_timing else 1

@@ -49,12 +49,13 @@ def test_the_state_predicts_a_linear_plant_with_four_hidden_states():
     np.testing.assert_allclose(steps @ weights, sensed, atol=1e-8)
 
 
-def test_a_sample_that_is_disregarded_leaves_no_trace():
+@pytest.mark.parametrize("wrong_ticks", [(2,), (0,), (0, 1)])
+def test_a_sample_that_is_disregarded_leaves_no_trace(wrong_ticks):
     clean, misled = (StateObserver(POSITIONS, 0.04, (5.0, 7.0, 6.0)) for _ in range(2))
     for tick, sensed in enumerate([[0.1, 0.0], [0.2, 0.1], [0.2, 0.1], [0.3, 0.1]]):
         clean.observe(sample_of(sensed, 0.5))
-        misled.observe(sample_of([9.0, -4.0] if tick == 2 else sensed, 0.5))
-        if tick == 2:
+        misled.observe(sample_of([9.0, -4.0] if tick in wrong_ticks else sensed, 0.5))
+        if tick in wrong_ticks:
             misled.disregard(np.array(sensed))
     np.testing.assert_allclose(misled.state, clean.state, atol=1e-12)
 
@@ -69,7 +70,8 @@ def test_the_frozen_cost_is_near_that_of_an_lqg_with_the_true_model(kind, name):
 def oversampling_after(time_scale, moved_per_tick):
     time_scale.start_trial(np.zeros(1))
     for tick in range(2000):
-        time_scale.count_step(np.array([moved_per_tick * tick]))
+        if time_scale.is_timing:
+            time_scale.count_step(np.array([moved_per_tick * tick]))
     return time_scale.oversampling
 
 

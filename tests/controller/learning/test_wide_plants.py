@@ -37,6 +37,21 @@ def test_updating_gives_what_inverting_does():
     assert recursive.leverage(rows[0]) == pytest.approx(direct.leverage(rows[0]), rel=1e-3)
 
 
+def test_snapshots_share_the_solution_and_no_later_update_reaches_them():
+    rng, fit = np.random.default_rng(0), RecursiveLeastSquares(np.full(200, 0.5), 3, 0.02)
+    taken = []
+    for tick in range(60):
+        fit.prepare()
+        if tick < 5 or tick % 18 == 0:  # At first more quickly than spares are made.
+            shared = fit.snapshot()["solution"]
+            assert shared is fit.snapshot()["solution"]
+            taken.append((shared, shared.copy()))
+        fit.include(rng.normal(size=(2, 203)))
+        fit.reweigh(0.9)
+        assert not np.array_equal(fit._solution, taken[-1][1])
+    assert all(np.array_equal(*pair) for pair in taken)
+
+
 def test_forgetting_leaves_no_input_less_certain_than_the_ridge():
     fit = RecursiveLeastSquares(np.full(2, 0.5), 1, 0.02)
     for _ in range(50):
