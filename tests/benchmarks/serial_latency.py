@@ -3,8 +3,8 @@
     python -m tests.benchmarks.serial_latency
 
 Half a period after each sample, the echo client is sent the same bytes on a pty of its own. So both
-are timed over the same seconds, and neither waits for the other's core. It takes about three
-minutes. Run it on a quiet machine.
+are timed over the same seconds, and neither waits for the other's core. It takes about a minute
+for each board. Run it on a quiet machine.
 """
 
 import argparse
@@ -34,7 +34,7 @@ from sim.rig_parameters import PRESETS
 from sim.virtual_rig import VirtualRig
 from tests.command import started
 
-PERIOD_S, BOARD_PRIORITY, SET_UP_S = 0.02, 60, 120
+PERIOD_S, HURRIED_PERIOD_S, BOARD_PRIORITY, SET_UP_S = 0.02, 0.001, 60, 120
 # A pole that has been this near upright for this long is in a trial.
 UPRIGHT_RAD, UPRIGHT_S = 0.2, 0.5
 # It asks for the controller's priority, and answers whatever comes without looking at it.
@@ -80,6 +80,16 @@ def echo_port():
             client.kill()
 
 
+def hurry(virtual):
+    """Send the next sample as soon as the last is answered, to get through calibration."""
+    board, port = virtual.board, virtual.port
+    port.write(board.advance(board.idle_s or PERIOD_S))
+    while select.select([port.fd], [], [], PERIOD_S)[0] and (data := port.read()):
+        port.write(board.receive(data))
+        if not select.select([port.fd], [], [], HURRIED_PERIOD_S)[0]:
+            return
+
+
 def serve(virtual, controller, echo, samples):
     """Play the board until enough answers are timed. Returns the echo client's times."""
     port, echo_us, since_s = virtual.port, [], math.inf
@@ -91,7 +101,10 @@ def serve(virtual, controller, echo, samples):
         is_upright = abs(math.remainder(virtual.rig.theta, math.tau)) < UPRIGHT_RAD
         since_s = min(since_s, now_s) if is_upright else math.inf
         port.is_timing = now_s - since_s > UPRIGHT_S
-        virtual.serve([])
+        if virtual.board.effort and not (is_upright or virtual.board.is_homing or echo_us):
+            hurry(virtual)
+        else:
+            virtual.serve([])
         if len(echo_us) < len(port.times_us):
             time.sleep(PERIOD_S / 2)
             select.select([echo], [], [], 0)  # As the port does, which warms the kernel's code.
