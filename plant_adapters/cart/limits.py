@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from plant_adapters.cart.envelope import Envelope
 from plant_adapters.cart.model import SLIGHT_EFFORT, CartModel, State, Stop
 
 # A dead host's last command stands until the watchdog or the guardian ends it.
@@ -47,14 +48,23 @@ class BrakingGuard:
         while stop.distance_m(2 * omega * self._arm_m) > POLE_ROLL_SHARE * self.reach_m:
             self._arm_m *= 0.9
         self.covers_pole = self._arm_m == model.pole_arm_m
+        self._envelope = Envelope(model, self._step_s, self._steps)
+        bound_m = min(self.reach_m, self.end_m - FALL_MARGIN_M)
+        levels = self._envelope.bounds(bound_m)
+        self._clear_m = [bound_m - self._farthest_m(sizes) for sizes in levels]
+        """For each level of the envelope, how far from the centre no search is needed."""
 
     def must_brake(self, ahead: State) -> bool:
         holding_back = math.copysign(SLIGHT_EFFORT, -ahead.x_dot)
+        if self._is_clear(ahead, holding_back):
+            return False
         rest_m = self._rest_of_cart_m(self._until_watchdog(ahead, holding_back)[-1])
         return abs(rest_m) > self.end_m - FALL_MARGIN_M
 
     def limit(self, ahead: State, effort: float, lowest: float, highest: float) -> float:
         """The nearest effort within those bounds from which the cart would come to rest in time."""
+        if self._is_clear(ahead, effort):
+            return effort
         # The cart's own speed comes last, since it matters even while the host lives.
         for rest_m, bound_m in (
             (self._rest_with_pole_m, self.reach_m),
@@ -72,6 +82,16 @@ class BrakingGuard:
                     else:
                         effort = middle
         return effort
+
+    def _is_clear(self, ahead: State, effort: float) -> bool:
+        level = self._envelope.level(ahead, effort)
+        return level < len(self._clear_m) and abs(ahead.x) < self._clear_m[int(level)]
+
+    def _farthest_m(self, sizes: State) -> float:
+        """No state within these sizes comes to rest farther out, with its pole or without."""
+        x, speed, lean, spin = sizes
+        rolled_m = self._stop.distance_m(speed + self._arm_m * spin)
+        return x + self._arm_m * min(1.0, lean) + MODEL_ALLOWANCE * rolled_m
 
     def _until_watchdog(self, state: State, effort: float) -> list[State]:
         """The halt may come at any of these, if this effort is the last one ever sent."""

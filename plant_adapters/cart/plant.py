@@ -78,7 +78,7 @@ class Cart:
         self.routine_is_done = False
         self._phase = Phase.RESETTING
         self._ahead: State | None = None
-        self._applied = self._proposed = 0.0
+        self._applied, self._proposed = np.zeros(1), 0.0
         self._is_ready = self._is_stale = self._wants_halt = self._board_is_homing = False
         self._fault: str | None = None
 
@@ -113,19 +113,19 @@ class Cart:
 
         fault = connection.fault or self._fault
         # Of the rig's own faults only this one can be seen at rest. Arming tests the others anew.
-        if kind_of(self._fault) is not kind_of(resets.estimator.switch_fault):
+        if self._fault and kind_of(self._fault) is not kind_of(resets.estimator.switch_fault):
             self._fault = None
         request = resets.request
         return Sample(
             connection.time_s,
             connection.due_ns,
-            np.array(resets.estimator.smoothed),
+            np.array([*resets.estimator.smoothed]),
             self._phase,
-            np.array([self._applied]),
+            self._applied,
             missed=reading.skipped if reading else 0,
             disturbed=disturbed,
             fault=fault,
-            fault_was_hidden=kind_of(fault) in HIDDEN_FAULTS,
+            fault_was_hidden=fault is not None and kind_of(fault) in HIDDEN_FAULTS,
             prompt=UNSTOPPABLE if self._board_is_homing else request and request.words,
             waiting_for_lift=request is Request.LIFT,
             activity=resets.activity,
@@ -144,7 +144,7 @@ class Cart:
         sent = effort * known.motor_sign if known else effort
         self._connection.drive(sent)
         estimator.sent.appendleft(sent)
-        self._applied = estimator.known.model.action_of(effort) if in_trial else effort
+        self._applied = np.array([estimator.known.model.action_of(effort) if in_trial else effort])
         if self.resets.motion and not self._is_stale:
             self._check_health(self.resets.motion, in_trial, action.item())
 
@@ -186,7 +186,7 @@ class Cart:
 
     def _note_halt(self) -> None:
         self.resets.estimator.sent.appendleft(0.0)
-        self._applied = 0.0
+        self._applied = np.zeros(1)
         if self.resets.motion:
             self.resets.motion.restart()
 
