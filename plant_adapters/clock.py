@@ -5,8 +5,12 @@ import time
 from typing import NamedTuple, Protocol
 
 from plant_adapters.protocol import PlantContext
+from plant_adapters.transport.alarm import Alarm
 
 TICKS_BETWEEN_YIELDS = 64
+# The head start grows by a step after a late wake, and shrinks so that this share of them is late.
+HEAD_START_STEP_NS, LATE_SHARE = 20_000, 0.1
+LONGEST_HEAD_START_NS, LONGEST_HEAD_START_PERIODS = 400_000, 0.1
 
 
 class Beat(NamedTuple):
@@ -20,11 +24,19 @@ class Clock(Protocol):
 
 
 class RealTimeClock:
-    """Beats on a fixed grid, so it cannot drift. Beats that have passed are skipped."""
+    """Beats on a fixed grid, so it cannot drift. Beats that have passed are skipped.
+
+    Waking takes time, so it starts that much early, and waits out what little is left awake.
+    """
 
     def __init__(self, period_s: float) -> None:
         self._period_s = period_s
         self._period_ns = round(period_s * 1e9)
+        self._longest_head_start_ns = min(
+            LONGEST_HEAD_START_NS, LONGEST_HEAD_START_PERIODS * self._period_ns
+        )
+        self._head_start_ns = self._longest_head_start_ns / 2
+        self._alarm = Alarm()
         self._origin_ns = 0
         self._next = 0
 
@@ -32,8 +44,12 @@ class RealTimeClock:
         if self._next == 0:
             self._origin_ns = time.monotonic_ns()
         due_ns = self._origin_ns + self._next * self._period_ns
-        await asyncio.sleep((due_ns - time.monotonic_ns()) / 1e9)
-        missed = max(0, time.monotonic_ns() - due_ns) // self._period_ns
+        await self._alarm.wait_until(due_ns - round(self._head_start_ns))
+        change_ns = HEAD_START_STEP_NS * ((time.monotonic_ns() > due_ns) - LATE_SHARE)
+        self._head_start_ns = min(self._head_start_ns + change_ns, self._longest_head_start_ns)
+        while (late_ns := time.monotonic_ns() - due_ns) < 0:
+            pass
+        missed = late_ns // self._period_ns
         count = self._next + missed
         self._next = count + 1
         # Lateness counts from the beat that was awaited, so a stall shows in full.

@@ -4,6 +4,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from plant_adapters.transport.event_loop import PreciseLoop
+
 pytest.register_assert_rewrite("plant_adapters.conformance", "controller.learning.conformance")
 
 pytest_plugins = ["tests.host_stalls"]
@@ -29,6 +31,10 @@ def _stay_in_the_foreground():
     yield
     if os.sched_getscheduler(0) == os.SCHED_BATCH:
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
+def pytest_asyncio_loop_factories():
+    return {"precise": PreciseLoop}
 
 
 def pytest_collection_modifyitems(config, items):

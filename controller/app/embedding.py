@@ -25,11 +25,11 @@ from controller.app.running import run
 from controller.app.session import Session
 from controller.app.stopping import stop_all
 from controller.config import Config
-from controller.runtime.event_loop import run_precisely
 from controller.runtime.status import Status
 from plant_adapters import python_object
 from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.events import Event, listening
+from plant_adapters.transport.event_loop import run_precisely
 
 # -P, or a file of the user's named controller.py would be run in its place.
 RUN_COMMAND = (sys.executable, "-P", "-m", "controller.cli.main", "run", "--json")

@@ -6,9 +6,9 @@ from controller.app.run_options import RunOptions
 from controller.app.running import run_routine
 from controller.cli import options
 from controller.config import load_config
-from controller.runtime.event_loop import run_precisely
 from controller.terminal.host import terminal_host
 from plant_adapters.protocol import Commissionable
+from plant_adapters.transport.event_loop import run_precisely
 
 STRONGEST = 0.4
 

@@ -7,8 +7,8 @@ from controller.app.run_options import RunOptions
 from controller.app.running import run
 from controller.cli import options
 from controller.config import load_config
-from controller.runtime.event_loop import run_precisely
 from controller.terminal.host import terminal_host
+from plant_adapters.transport.event_loop import run_precisely
 
 FLAGS = ("seed", "fast", "arm", "frozen", "learn", "fresh", "source", "seconds", "until_balanced")
 

@@ -66,8 +66,7 @@ class Link:
 
     async def next_arrival(self, timeout_s: float) -> Arrival | None:
         wait_ns = 0 if self._sequence.has_news else round(timeout_s * 1e9)
-        await self._alarm.wait_until(time.monotonic_ns() + wait_ns)
-        self._client.drain()
+        await self._alarm.wait_until(time.monotonic_ns() + wait_ns, self._client)
 
         arrival = self._sequence.take()
         if arrival is None:

@@ -108,9 +108,7 @@ class SerialLink:
     async def read(self) -> Reading | Silence:
         # Even with a sample at hand, the guardian's word and newer samples may be waiting.
         has_news = self._unreported or (self._stream and self._stream.has_news)
-        await self._alarm.wait_until(0 if has_news else self._due_ns)
-        if self.line:
-            self.line.receive()
+        await self._alarm.wait_until(0 if has_news else self._due_ns, self.line)
         return self._report()
 
     def arm(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from plant_adapters.transport.event_loop import Source
 from plant_adapters.transport.wire.writer import Packet
 
 Packets = Sequence[Packet]
@@ -10,7 +11,7 @@ Hear = Callable[[str | None, bytes, int], None]
 """Takes a topic, if there are topics, the bytes, and when they came by `time.monotonic_ns`."""
 
 
-class Carrier(Protocol):
+class Carrier(Source, Protocol):
     """It may be opened again once it is closed. The methods that do not wait need it open."""
 
     HAND_OVER_S: float
@@ -28,9 +29,6 @@ class Carrier(Protocol):
 
     async def open(self, hear: Hear, on_fault: Callable[[], None]) -> None:
         """It sends nothing. Call `close` even if this fails."""
-
-    def receive(self) -> None:
-        """Hear what has already arrived."""
 
     def send(self, packets: Packets) -> None:
         """For messages that move nothing."""

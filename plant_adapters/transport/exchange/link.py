@@ -69,12 +69,11 @@ class Exchange:
 
     async def read(self) -> Tick | Gap:
         """The next tick, or a Gap within two periods."""
-        # Even with a state at hand the event loop gets a turn: the guardian's word may be waiting.
+        # Even with a state at hand, the guardian's word and newer states may be waiting.
         has_news = self.contact.newest or self.carrier.fault or self.contact.has_rebooted
         wake_ns = self._pace.idle_until_ns if self._pace and not has_news else 0
         while pace := self._pace:
-            await self._alarm.wait_until(wake_ns)
-            self.carrier.receive()
+            await self._alarm.wait_until(wake_ns, self.carrier)
             if fault := self.carrier.fault or (self.contact.has_rebooted and LinkFault.RESET()):
                 return self._lose_contact(fault)
             if self.is_armed and not self.carrier.is_armed:

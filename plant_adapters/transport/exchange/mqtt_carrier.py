@@ -39,6 +39,10 @@ class MqttCarrier:
     def is_armed(self) -> bool:
         return time.monotonic_ns() < self._expiry_ns
 
+    @property
+    def fd(self) -> int | None:
+        return self._client.fd
+
     async def open(self, hear: Hear, on_fault: Callable[[], None]) -> None:
         self._hear, self._on_fault, self.fault, self._expiry_ns = hear, on_fault, None, NEVER
         loop, opened = asyncio.get_running_loop(), self._opened
@@ -57,7 +61,7 @@ class MqttCarrier:
         opened.callback(self._take_leave)
 
     def receive(self) -> None:
-        self._client.drain()
+        self._client.receive()
 
     def send(self, packets: Packets) -> None:
         if not all(self._client.send(str(packet.topic), packet.data) for packet in packets):

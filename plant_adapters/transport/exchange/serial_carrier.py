@@ -40,6 +40,10 @@ class SerialCarrier:
     def is_armed(self) -> bool:
         return self._line.outlet.is_armed
 
+    @property
+    def fd(self) -> int | None:
+        return self._line.fd
+
     async def open(self, hear: Hear, on_fault: Callable[[], None]) -> None:
         def fail(fault: str) -> None:
             self.fault = fault

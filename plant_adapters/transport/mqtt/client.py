@@ -63,8 +63,8 @@ class Client:
     HAND_OVER_S = 200e-6
     """How long a local broker takes to pass a message on."""
 
-    def __init__(self, endpoint: Endpoint, receive: Receiver, will: Will | None = None) -> None:
-        self.endpoint, self._receive, self._will = endpoint, receive, will
+    def __init__(self, endpoint: Endpoint, hear: Receiver, will: Will | None = None) -> None:
+        self.endpoint, self._hear, self._will = endpoint, hear, will
         self.problem: str | None = "connecting"
         """Why `keep_up` has no connection, if it has none."""
         # With the same name each time, a new session displaces one that the broker still holds.
@@ -73,6 +73,11 @@ class Client:
         self._received = 0
         self._answers: asyncio.Queue[ReasonCode] = asyncio.Queue()
         """To connecting and to subscribing, and then the reason for the connection's end."""
+
+    @property
+    def fd(self) -> int | None:
+        connection = self._paho.socket()
+        return connection.fileno() if connection else None
 
     async def keep_up(self, topics: Sequence[str], on_connect: Callable[[], None]) -> NoReturn:
         """Run it as a task. It ends only by being cancelled, or with a RefusedError."""
@@ -116,7 +121,7 @@ class Client:
         paho.on_connect = paho.on_disconnect = paho.on_subscribe = self._on_answer
         paho.on_message, paho.on_socket_close = self._on_message, self._stop_reading
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        loop.add_reader(connection, self.drain)
+        loop.add_reader(connection, self.receive)
         upkeep = asyncio.create_task(self._keep_alive())
         try:
             await self._expect_success()
@@ -149,14 +154,14 @@ class Client:
             with suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
 
-    def drain(self) -> None:
-        """Receive what has already arrived."""
+    def receive(self) -> None:
+        """Take in what has already arrived."""
         for _ in range(MOST_DRAINED):
             before = self._received
             self._paho.loop_read()
             if self._received == before:
                 break
-        self._flush()  # paho holds back what is sent from within `receive`.
+        self._flush()  # paho holds back what is sent from within `hear`.
 
     def _flush(self) -> bool:
         if self._paho.want_write():
@@ -166,7 +171,7 @@ class Client:
     async def _keep_alive(self) -> None:
         while self._paho.loop_misc() == mqtt.MQTT_ERR_SUCCESS:
             await asyncio.sleep(UPKEEP_S)
-            self.drain()
+            self.receive()
 
     async def _expect_success(self, topic: str = "") -> None:
         try:
@@ -191,7 +196,7 @@ class Client:
     def _on_message(self, paho: object, userdata: object, message: mqtt.MQTTMessage) -> None:
         self._received += 1
         with suppress(UnicodeDecodeError):
-            self._receive(message.topic, bytes(message.payload), message.retain)
+            self._hear(message.topic, bytes(message.payload), message.retain)
 
     def _stop_reading(self, paho: object, userdata: object, connection: Any) -> None:
         asyncio.get_running_loop().remove_reader(connection)

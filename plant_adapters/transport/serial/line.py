@@ -39,6 +39,10 @@ class Line:
         self._closing: asyncio.Task[None] | None = None
         asyncio.get_running_loop().add_reader(self._fd, self.receive)
 
+    @property
+    def fd(self) -> int | None:
+        return None if self.is_lost else self._fd
+
     def receive(self) -> None:
         """Take in what has arrived. The amount is bounded, so a flood cannot hold up a tick."""
         for _ in range(0 if self.is_lost else MOST_CHUNKS_AT_ONCE):
