@@ -281,6 +281,8 @@ class Cart:
             if in_trial and abs(estimator.state.theta) < ANGLE_LIMIT_RAD:
                 asked = max(abs(action), abs(estimator.known.model.past_dead_zone(action)))
                 self._progress.count_tick(asked >= self.settings.max_effort)
+            elif in_trial and self._hangs():  # Such a trial goes on, but its balance is over.
+                self._progress.end_trial()
         except RigFaultError as error:
             self._trip(self.resets.explain(error))
 

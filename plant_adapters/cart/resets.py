@@ -130,7 +130,7 @@ class Resets:
     def prepare_trial(self, swings_up: bool = False) -> Move[None]:
         if self.is_due_a_recheck:
             yield from self._recheck_centre()
-        if swings_up:
+        if swings_up and not self.stand_by_magic:
             return (yield from self._leave_pole_to_learner())
         if self.is_calibrated and self._settings.reset == "swing-up":
             try:

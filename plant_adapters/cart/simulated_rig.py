@@ -1,5 +1,6 @@
 """A lab rig simulated in this process, under the same cart code as a serial one."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -93,7 +94,8 @@ class SimulatedRig(Cart):
         yield from brake(estimator)
         yield from hold(estimator, 0.0, rig.parameters.delay_s)
         start = [rig.random.uniform(-START_SPREAD, START_SPREAD) for _ in range(4)]
-        rig.x, rig.x_dot, rig.theta, rig.theta_dot = start
+        at_rest = [0.0, 0.0, math.pi, 0.0]
+        rig.x, rig.x_dot, rig.theta, rig.theta_dot = at_rest if self.spec.swings_up else start
         # The jump is no motion: keep it out of the velocities and the health checks.
         estimator.restart_rates()
         yield 0.0

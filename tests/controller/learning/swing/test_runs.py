@@ -17,10 +17,11 @@ def run(config, state_dir, **options):
 
 
 def test_a_cart_starts_from_hanging_and_is_balanced_only_once_the_pole_is_up(tmp_path):
-    result = run({"plant": {"preset": "stepper"}, "learner": SWING}, tmp_path, until_balanced=2)
+    plant = {"preset": "stepper", "reset": "instant"}
+    result = run({"plant": plant, "learner": SWING}, tmp_path, until_balanced=2)
     summary, ticks = result.summary, result.ticks()
     angle = abs(ticks["state_theta"][ticks["trial"] == 1])
-    assert angle[0] > 2.8
+    assert angle[:5].min() > 3.12
     assert summary["swing_up_s"] == round(0.02 * (np.nonzero(angle > 0.2094)[0][-1] + 1), 6)
     assert summary["swing_up_s"] < 5 < summary["longest_trial_s"] + 1.5
     assert (summary["balanced"], summary["falls"]) == (True, 0)
@@ -52,6 +53,13 @@ def test_a_learned_reset_stands_the_pole_up_for_each_trial_of_another_learner(tm
     assert result.summary["trials"] >= 2
     assert abs(ticks["state_theta"][starts[1:]]).max() < 0.1
     assert abs(ticks["state_arm"]).max() < 2
+
+
+def test_a_cart_with_a_learned_reset_stops_a_learner_that_gets_nowhere(tmp_path):
+    plant = {"preset": "sensorsini", "reset": "learned", "stalled_trials": 1}
+    config = {"plant": plant, "learner": {"kind": "adhdp-paper"}}
+    summary = run(config, tmp_path, seconds=120).summary
+    assert "stalled_trials" in summary["fault"]
 
 
 def test_a_pole_that_never_comes_up_is_a_fault(tmp_path):
