@@ -2,7 +2,8 @@
 
 python -m tests.benchmarks.swing_up [GROUP ...] [--runs N] [--workers N] [--set KEY=VALUE]
 
-The time counts from the learner's first command to the start of that balance.
+The time counts from the learner's first command to the start of that balance. The pole starts at
+rest. Each run is printed as it ends, with its command if it was slow or hit something.
 """
 
 import argparse
@@ -21,20 +22,21 @@ from sim.rig_parameters import PRESETS
 from tests.benchmarks.random_rigs import random_rig
 from tests.command import adhdp, query
 
-FIRST_SEED = 40_000  # Tuning used seeds below 10,000.
+FIRST_SEED = 50_000  # No tuning has used these.
 # Of the arm and of the pole, as published. The last pair takes 15 V: at 10 V no plan that a search
 # found lifts that pole much past level.
 DAMPINGS = [(5e-6, 1e-6, 6), (4e-4, 3e-6, 6), (2.7e-4, 5e-5, 6), (1.5e-3, 5e-4, 15)]
+AT_REST = "plant.reset=instant"  # Or the pole would still be swinging from the calibration.
 HEAVY = {"cart_mass_kg": 0.5, "pole_mass_kg": 0.5, "pole_half_length_m": 0.3, "half_track_m": 1.0}
 
 
 def preset(seed):
-    return [f"plant.preset={list(PRESETS)[seed % len(PRESETS)]}"]
+    return [f"plant.preset={list(PRESETS)[seed % len(PRESETS)]}", AT_REST]
 
 
 def any_rig(seed):
     name, traits = random_rig(seed, tuple(PRESETS))
-    return [f"plant.preset={name}", *traits]
+    return [f"plant.preset={name}", AT_REST, *traits]
 
 
 def wiring(seed, table):
@@ -73,9 +75,9 @@ def swing_up(seed, settings):
     is_cart = "Calibrated" in done.stderr
     result["hit"] = "hit an end stop" in done.stderr if is_cart else resets > 0
     result["up_s"] = result["swing_up_s"] if result["balanced"] else math.inf
-    if result["hit"] or result["up_s"] > 10:
-        facts = {key: result[key] for key in ("up_s", "falls", "hit", "fault")}
-        print(f"{facts}\n    adhdp {shlex.join(command)}", flush=True)
+    facts = {key: result[key] for key in ("seed", "up_s", "falls", "hit", "fault")}
+    is_poor = result["hit"] or result["up_s"] > 10
+    print(f"{facts}" + is_poor * f"\n    adhdp {shlex.join(command)}", flush=True)
     return result
 
 

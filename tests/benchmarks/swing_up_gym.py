@@ -17,7 +17,7 @@ import numpy as np
 import adhdp
 from controller.lab.tables import as_text
 
-FIRST_SEED, EPISODES = 40_000, 3
+FIRST_SEED, EPISODES = 50_000, 3
 CARTPOLE = {
     "channels": ["x", "cos_theta", "sin_theta", "x_dot", "theta_dot"],
     "angles": ["theta"],

@@ -18,7 +18,7 @@ from controller.lab.tables import as_text
 from tests.command import adhdp, query, started
 from tests.virtual_rig import wait_for
 
-SEED = 40_000
+SEED = 50_000
 ROTARY = Path(__file__).parents[2] / "plant_adapters/device/shipped/stand_ins/rotary.toml"
 
 

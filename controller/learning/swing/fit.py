@@ -6,7 +6,8 @@ import numpy as np
 
 from controller.learning.stateful import Stateful
 from controller.learning.swing.coordinates import Coordinates
-from controller.learning.swing.model import BASE, DRIVEN_POLE, POLE_ON_BASE, Model, factors
+from controller.learning.swing.features import BASE, DRIVEN_POLE, POLE_ON_BASE, Factors
+from controller.learning.swing.model import Model
 from controller.learning.swing.regression import Regression
 from controller.learning.swing.tracker import Tracker, effort_shares
 
@@ -36,6 +37,7 @@ class ModelFit(Stateful):
         prior = POLE_ON_BASE.prior
         self._carried = Regression(prior, np.zeros(1), 0 * prior, period_s)
         self.steps = 0
+        self._factors = Factors(coordinates.size, len(DELAYS_S))
 
     def motor_gain(self, angle: float) -> tuple[float, float]:
         """The size of the driven acceleration at full effort, and its standard deviation."""
@@ -43,26 +45,29 @@ class ModelFit(Stateful):
         variance = self._driven.covariance.dot(effort).dot(effort)
         return abs(float(self._driven.weights.dot(effort))), math.sqrt(max(variance, 0))
 
-    def model(self) -> Model:
+    def write_to(self, model: Model) -> None:
         swell, delay = divmod(self._driven.choice, len(DELAYS_S))
-        carried = self._carried.weights if self._has_base else None
         weights, delay_ticks = self._driven.weights, self._delays_ticks.item(delay)
-        return Model(weights, self._swells.item(swell), carried, delay_ticks)
+        model.adopt(weights, self._swells.item(swell), self._carried.weights, delay_ticks)
 
     def update(self, tracker: Tracker, model: Model) -> None:
         """Learns from the tracker's last three samples. `model` is the one in use."""
         tick, (later, earlier) = self._coordinates.tick, tracker.changes
         measured, expected = (later - earlier) / tick**2, tracker.expected_accelerations(model)
-        is_knock = tracker.gauge.is_knock(measured - expected)
-        tracker.gauge.take(measured - expected)
+        error, factors, n = measured - expected, self._factors, model.size
+        is_knock = tracker.gauge.is_knock(error)
+        tracker.gauge.take(error)
         if is_knock:
             return
         middle = self._coordinates.shortest(tracker.positions - later)
-        state = np.concatenate((middle, (later + earlier) / (2 * tick)))
-        felt = self._effort_shares.dot(tracker.efforts)
-        motion, shape = factors(state[:, None].repeat(len(felt), 1), felt)
+        factors.points[:n] = middle[:, None]
+        factors.points[n:-1] = (later + earlier)[:, None] / (2 * tick)
+        factors.effort[:] = self._effort_shares.dot(tracker.efforts)
+        # The measured acceleration is so noisy that it would shrink its own weight.
+        factors.acceleration[:] = expected[-1]
+        factors.expand()
         inertias = 1 + self._swells[:, None, None] * math.sin(middle[0]) ** 2
-        rows = self._features.values(motion, shape).T / inertias
+        rows = self._features.values(factors).T / inertias
         is_near_top = abs(middle[0]) < NEAR_TOP_RAD
         self._driven.add(rows.reshape(-1, rows.shape[-1]), measured[-1], is_near_top)
 
@@ -73,7 +78,5 @@ class ModelFit(Stateful):
         other_swell = self.steps % len(self._swells)
         self._driven.solve([swell * delays + self.steps % delays, other_swell * delays + delay])
         if self._has_base:
-            # The measured acceleration is so noisy that it would shrink its own weight.
-            motion[-1] = expected[-1]
-            self._carried.add(POLE_ON_BASE.values(motion, shape).T[:1], measured[0], is_near_top)
+            self._carried.add(POLE_ON_BASE.values(factors).T[:1], measured[0], is_near_top)
             self._carried.solve([])

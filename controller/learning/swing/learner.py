@@ -15,6 +15,7 @@ from controller.learning.swing.coordinates import Coordinates
 from controller.learning.swing.critic import Critic
 from controller.learning.swing.fit import ModelFit
 from controller.learning.swing.gauge import ErrorGauge
+from controller.learning.swing.model import Model
 from controller.learning.swing.planner import Planner
 from controller.learning.swing.regression import Regression
 from controller.learning.swing.tracker import Tracker
@@ -49,7 +50,7 @@ class HdpSwing(Stateful):
         coordinates, period_s = self._coordinates, self._spec.period_s
         largest_effort = self._spec.actions[0].limit
         self._fit = ModelFit(coordinates, period_s)
-        self._model = self._fit.model()
+        self._model = Model(coordinates.size)
         self._critic = Critic(coordinates.size, coordinates.tick, largest_effort)
         self._tracker = Tracker(coordinates, self._fit.past_ticks, period_s)
         self._caution = Caution(period_s, largest_effort, coordinates.base_limit)
@@ -117,7 +118,7 @@ class HdpSwing(Stateful):
         if tracker.sound_samples < 3:  # A second difference takes three.
             return
         self._fit.update(tracker, self._model)
-        self._model = self._fit.model()
+        self._fit.write_to(self._model)
         self._critic.back_up(self._model)
         if self._caution.is_over:
             return
@@ -129,7 +130,7 @@ class HdpSwing(Stateful):
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
-        self._model = self._fit.model()
+        self._fit.write_to(self._model)
 
     def constants(self) -> dict[str, Any]:
         """Each stands in the module that uses it."""

@@ -7,12 +7,14 @@ import numpy as np
 from controller.learning.stateful import Stateful
 from controller.learning.swing.coordinates import Coordinates
 from controller.learning.swing.critic import Critic
-from controller.learning.swing.model import Columns, Model
+from controller.learning.swing.features import Columns
+from controller.learning.swing.model import Model
+from controller.learning.swing.rollout import Rollout
 from plant_adapters.protocol import Vector
 
 PLANS, STEPS, KNOTS, BEST_PLANS = 160, 22, 9, 6
 # A step of a plan, in radians of the pole's own swing. It is at least a tick, and otherwise at most
-# this many of the motor's time constants, which keeps the midpoint rule stable.
+# this many of the motor's time constants, over which the base's path is nearly a parabola.
 STEP_RAD, STEP_TIME_CONSTANTS = 0.24, 1.4
 # Most plans are the last one with a smooth change, of a size between these shares of the cap.
 SMALLEST_CHANGE, LARGEST_CHANGE, SETS_OF_CHANGES = 0.03, 1.0, 16
@@ -22,12 +24,13 @@ WAVES, PHASES = np.array([(0.7, 1.4), (1.0, 1.4), (1.0, 0.5)]), 8
 OVERDRIVE = 1.5
 # Under every plan, a spring and a damper pull the base home, at this share of ω.
 HOMING_SHARE = 0.4
-# Costs, for each radian of the pole's own swing.
-TIME_COST, ENERGY_COST, POSITION_COST, EFFORT_COST = 0.5, 2.0, 0.5, 0.1
+# Costs, for each radian of the pole's own swing. A weak motor adds little energy in one plan, so
+# the last two must be slight, or it would hold back.
+TIME_COST, ENERGY_COST, POSITION_COST, EFFORT_COST = 0.5, 2.0, 0.15, 0.01
 # A wall stands at this share of the base's limit, for where the base is and where it soon will be.
 WALL_SHARE, WALL_COST, WALL_AHEAD_RAD = 0.65, 100.0, 0.3
 # A plan that ends with the pole uncaught pays these too.
-UNCAUGHT_COST, FINAL_ENERGY_COST = 5.0, 8.0
+UNCAUGHT_COST, FINAL_ENERGY_COST = 5.0, 16.0
 RUNAWAY_COST = 1e9
 
 
@@ -35,7 +38,7 @@ class Planner(Stateful):
     STATE = ("_plan", "_ticks", "_changes")
 
     def __init__(self, coordinates: Coordinates, rng: np.random.Generator) -> None:
-        self._coordinates = coordinates
+        self._coordinates, self._rollout = coordinates, Rollout(coordinates.size, STEPS, PLANS)
         knots = np.linspace(0, STEPS - 1, KNOTS)
         self._smooth = np.array([np.interp(range(STEPS), knots, row) for row in np.eye(KNOTS)]).T
         # Drawn once and used in turn, so that a frozen learner always does the same.
@@ -57,7 +60,9 @@ class Planner(Stateful):
         plans = self._candidates(step * critic.omega, cap)
         # Plans that run away on a young model overflow, and are simply the worst.
         with np.errstate(all="ignore"):
-            states, efforts = _play(model, state, plans, _homing_gains(critic), step, cap)
+            states, efforts = self._rollout.play(
+                model, state, plans, _homing_gains(critic), step, cap
+            )
             spent, costs = self._costs(model, critic, states, efforts / cap, target, step)
 
         best = np.argsort(costs)[:BEST_PLANS]
@@ -107,18 +112,6 @@ class Planner(Stateful):
         caught = spent + ((critic.value.astype(np.float32) @ offsets) * offsets).sum(1)
         uncaught = spent[-1] + UNCAUGHT_COST + FINAL_ENERGY_COST * energy_gap[-1]
         return spent, np.fmin(np.fmin(np.fmin.reduce(caught), uncaught), RUNAWAY_COST)
-
-
-def _play(
-    model: Model, start: Vector, plans: Columns, homing: Vector, step: float, cap: float
-) -> tuple[Columns, Columns]:
-    """The state after each step of each plan, and the effort that led to it."""
-    states = np.empty((STEPS + 1, len(start), PLANS), np.float32)
-    states[0], efforts, gains = start[:, None], np.empty_like(plans), homing.astype(np.float32)
-    for at in range(STEPS):
-        np.minimum(np.maximum(plans[at] + gains.dot(states[at]), -cap), cap, out=efforts[at])
-        states[at + 1] = model.step(states[at], efforts[at], step)
-    return states[1:], efforts
 
 
 def _homing_gains(critic: Critic) -> Vector:

@@ -1,5 +1,7 @@
 """Bayesian least squares for one acceleration, which chooses among rival sets of feature values."""
 
+import math
+
 import numpy as np
 
 from controller.learning.protocol import Matrix
@@ -46,40 +48,48 @@ class Regression(Stateful):
         self._prior, self._oddness, self._never_positive = prior, oddness, never_positive
         self._period_s, self._worth = period_s, min(1.0, period_s / ERROR_SPAN_S)
         width = len(prior) + 1
-        self._filter = TwoLags((len(oddness), width), period_s)
+        self._rows = np.empty((len(oddness), width))
+        self._filter = TwoLags(self._rows.shape, period_s)
         self._sums, self._samples = np.zeros((2, len(oddness), width, width)), np.zeros(2)
         self._variances = prior**2
         self.weights, self.covariance, self.choice = np.zeros(len(prior)), np.diag(prior**2), 0
 
     def add(self, features: Matrix, target: float, is_near_top: bool) -> None:
         """`features` has a row for each rival."""
-        rows = self._filter.take(np.column_stack((features, np.full(len(features), target))))
+        self._rows[:, :-1], self._rows[:, -1] = features, target
+        rows = self._filter.take(self._rows)
         region = int(is_near_top)
-        memory_s = min(MEMORY_S, FIRST_MEMORY_S + 2 * self._samples[region] * self._period_s)
+        sums, samples = self._sums[region], self._samples.item(region)
+        memory_s = min(MEMORY_S, FIRST_MEMORY_S + 2 * samples * self._period_s)
         # A step pushes out no more than it brings, so a quiet balance forgets next to nothing.
-        usual = self._sums[region, 0, -1, -1] / (self._samples[region] + 1) + 1e-12
-        kept = 1 - self._period_s / memory_s * min(1.0, 2 * rows[0, -1] ** 2 / usual)
-        self._sums[region] *= kept
-        self._sums[region] += np.einsum("ci,cj->cij", rows, rows)
-        self._samples[region] = kept * self._samples[region] + 1
+        usual = sums.item(0, -1, -1) / (samples + 1) + 1e-12
+        kept = 1 - self._period_s / memory_s * min(1.0, 2 * rows.item(0, -1) ** 2 / usual)
+        sums *= kept
+        sums += np.einsum("ci,cj->cij", rows, rows)
+        self._samples[region] = kept * samples + 1
 
     def solve(self, rivals: list[int]) -> None:
         """One round of improving the weights, their expected sizes and the choice of rival."""
-        choices, samples = [self.choice, *rivals], self._samples.sum()
-        sums = self._sums[0, choices] + self._sums[1, choices]
-        gram, cross, squares = sums[:, :-1, :-1], sums[:, -1, :-1], sums[0, -1, -1]
+        choices, samples = [self.choice, *rivals], sum(self._samples.tolist())
+        sums = np.add(*self._sums.take(choices, 1))
+        gram, cross, squares = sums[:, :-1, :-1], sums[:, -1, :-1], sums.item(0, -1, -1)
 
         # The error of the weights in use says how far to trust the data.
         misfit = squares + (self.weights.dot(gram[0]) - 2 * cross[0]).dot(self.weights)
         variance = (max(misfit, 0) / (samples + 1) + LEAST_ERROR**2) / self._worth
-        ridged = gram + np.diag(variance / self._variances)
-        weights = np.linalg.solve(ridged, cross[..., None])[..., 0]
-        errors = np.maximum(squares - (weights * cross).sum(1), 0) + samples * LEAST_ERROR**2
-        excess = np.maximum(0, weights.dot(self._never_positive))
-        surprise = self._worth * samples * (np.log(errors) + DISFAVOUR * excess**2)
-        best = int((surprise + self._oddness[choices]).argmin())
+        inverses = np.linalg.inv(gram + np.diag(variance / self._variances))
+        weights = np.matvec(inverses, cross)
+        explained, excesses = np.vecdot(weights, cross), weights.dot(self._never_positive)
+        surprises = []
+        for choice, part, excess in zip(
+            choices, explained.tolist(), excesses.tolist(), strict=True
+        ):
+            error = max(squares - part, 0) + samples * LEAST_ERROR**2
+            each = math.log(error) + DISFAVOUR * max(excess, 0) ** 2
+            surprises.append(self._worth * samples * each + self._oddness.item(choice))
+        best = surprises.index(min(surprises))
 
         self.choice, self.weights = choices[best], weights[best]
-        self.covariance = np.linalg.inv(ridged[best]) * variance
+        self.covariance = inverses[best] * variance
         learned = self.weights**2 + self.covariance.diagonal()
         self._variances = PRIOR_SHARE * self._prior**2 + (1 - PRIOR_SHARE) * learned

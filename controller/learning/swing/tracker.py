@@ -44,6 +44,9 @@ class Tracker(Stateful):
 
     def __init__(self, coordinates: Coordinates, past_ticks: int, period_s: float) -> None:
         self._coordinates, self._past_ticks = coordinates, past_ticks
+        self._ages = np.arange(past_ticks, dtype=float)
+        tick, each = coordinates.tick, np.eye(coordinates.size)
+        self._by_acceleration = np.vstack((each * tick**2 / 2, each * tick))
         self.gauge = ErrorGauge(coordinates.size, period_s)
         self.restart()
 
@@ -94,29 +97,27 @@ class Tracker(Stateful):
 
     def ahead(self, model: Model) -> Vector:
         """The state at the moment when a command sent now will begin to act."""
-        state = self.state[:, None].copy()
+        state, n = self.state, model.size
         for age, ticks in waiting_efforts(model.delay_ticks):
-            state = model.step(state, self.efforts[age : age + 1], ticks * self._coordinates.tick)
-        state[: model.size, 0] = self._coordinates.shortest(state[: model.size, 0])
-        return state[:, 0]
+            state = model.step(state, self.efforts.item(age), ticks * self._coordinates.tick)
+        return np.concatenate((self._coordinates.shortest(state[:n]), state[n:]))
 
     def expected_accelerations(self, model: Model) -> Vector:
         """What the model makes of the last two ticks."""
-        felt = effort_shares(model.delay_ticks + 0.5, self._past_ticks).dot(self.efforts)
-        return np.asarray(model.rates(self.earlier[:, None], np.array([felt]))[model.size :, 0])
+        return model.rates(self.earlier, self._effort_before(model.delay_ticks + 0.5))[model.size :]
 
     def linear_step(self, model: Model, slopes: Matrix, angle: float) -> tuple[Matrix, Matrix]:
         """How [state, bias] moves in a tick with no effort, and the covariance that this adds."""
         tick, n = self._coordinates.tick, self._coordinates.size
-        speeds = model.coupling(math.cos(angle)) * tick
-        pushes = np.vstack((speeds * tick / 2, speeds))
-        step, noise = np.zeros((2, 3 * n, 3 * n))
-        step[:-n] = np.hstack((transition(slopes, tick)[:, :-1], pushes))
+        pushes = self._by_acceleration.dot(model.coupling(math.cos(angle)))
+        step, noise = np.zeros((3 * n, 3 * n)), np.zeros((3 * n, 3 * n))
+        step[:-n, :-n], step[:-n, -n:] = transition(slopes, tick)[:, :-1], pushes
         errors = self.gauge.model_variance * ERROR_ALLOWANCES[-n:] ** 2
         noise[:-n, :-n] = (pushes * errors).dot(pushes.T)
         if abs(angle) < BIAS_WITHIN_RAD:
-            step[-n:, -n:] = np.eye(n) * (1 - BIAS_FADING * tick)
-            noise[-n:, -n:] = np.eye(n) * ((BIAS_WANDER_RAD * slopes[n, 0]) ** 2 * tick)
+            for at in range(2 * n, 3 * n):
+                step[at, at] = 1 - BIAS_FADING * tick
+                noise[at, at] = (BIAS_WANDER_RAD * slopes.item(n, 0)) ** 2 * tick
         return step, noise
 
     def correction(self, covariance: Matrix) -> tuple[Matrix, Matrix]:
@@ -130,12 +131,15 @@ class Tracker(Stateful):
     def sensor_variance(self) -> Vector:
         return self.gauge.sensor_variance * self._coordinates.tick**4 + LEAST_NOISE**2
 
+    def _effort_before(self, age_ticks: float) -> float:
+        return float(np.interp(age_ticks, self._ages, self.efforts))
+
     def _predict(self, model: Model) -> None:
         tick, n, state = self._coordinates.tick, model.size, self.state
-        felt = effort_shares(model.delay_ticks, self._past_ticks).dot(self.efforts)
+        felt = self._effort_before(model.delay_ticks)
         slopes, rates = model.slopes(state, felt)
         step, noise = self.linear_step(model, slopes, math.remainder(state[0], math.tau))
         self._covariance = step.dot(self._covariance).dot(step.T) + noise
         middle, by_bias = state + tick / 2 * rates, step[:, -n:].dot(self.bias)
-        rates = model.rates(middle[:, None], np.array([felt]))[:, 0]
+        rates = model.rates(middle, felt)
         self.state, self.bias = state + tick * rates + by_bias[:-n], by_bias[-n:]

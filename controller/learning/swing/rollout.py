@@ -1,0 +1,50 @@
+"""Plays many plans on the model at once, with one evaluation of it for each step."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from controller.learning.swing.features import Columns
+from controller.learning.swing.model import Accelerator, Model
+from plant_adapters.protocol import Vector
+
+
+class Rollout:
+    def __init__(self, size: int, steps: int, count: int) -> None:
+        self._size, self._middle = size, Accelerator(size, count, np.float32)
+        # For each step: the state at its start, the last accelerations, its plan, and its effort.
+        # The accelerations are overwritten with its own, which lead on to the next state.
+        self._trace = trace = np.zeros((steps + 1, 3 * size + 2, count), np.float32)
+        self._steps = [
+            (now, now[2 * size : -2], now[-1], after[: 3 * size]) for now, after in pairwise(trace)
+        ]
+
+    def play(
+        self, model: Model, start: Vector, plans: Columns, gains: Vector, step: float, cap: float
+    ) -> tuple[Columns, Columns]:
+        """The state after each step of each plan, and the effort that led to it.
+
+        An effort is the plan's plus `gains` times the state, within the cap. The results hold until
+        the next call.
+        """
+        n, trace, middle = self._size, self._trace, self._middle
+        same, rate = (np.eye(3 * n, 3 * n + 2, k, np.float32) for k in (0, n))
+        rate[2 * n :] = 0
+        to_middle = (same + step / 2 * rate)[: 2 * n + 1]
+        to_middle[-1] = [*gains, *[0] * n, 1, 0]
+        to_next = same + step * rate
+        to_next[:n] += step**2 / 2 * rate[n : 2 * n]
+        table, lowest, highest = (
+            model.table_for_steps(step),
+            *np.full((2, plans.shape[1]), [[-cap], [cap]], np.float32),
+        )
+
+        trace[0], trace[:, -1], middle.acceleration[:] = 0, 0, 0
+        trace[0, : 2 * n], trace[:-1, -2] = start[:, None], plans
+        points, effort = middle.points, middle.effort
+        for now, accelerations, capped, after in self._steps:
+            points[...] = to_middle.dot(now)
+            np.minimum(np.maximum(effort, lowest, out=effort), highest, out=effort)
+            accelerations[...], capped[...] = middle.accelerate(table), effort
+            to_next.dot(now, after)
+        return trace[1:, : 2 * n], trace[:-1, -1]
