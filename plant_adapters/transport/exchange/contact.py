@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from plant_adapters.transport.exchange.backlog import Backlog
 from plant_adapters.transport.exchange.carrier import Carrier
 from plant_adapters.transport.wire.description import Wire
 from plant_adapters.transport.wire.reader import Reading
@@ -38,9 +39,9 @@ class Contact:
         self.last_reading: Reading | None = None
         self._spoiled = 0
         self.asked_ns: int | None = None
-        """When the last question went, for as long as it is unanswered."""
+        """When the last question went, or a pause began, for as long as no answer has come."""
         self._answers_owed = 0
-        self._has_asked_again = False
+        self._backlog = Backlog()
         self.has_rebooted = False
         """The banner came while it was being driven."""
         self._busy_until_ns = 0
@@ -82,18 +83,18 @@ class Contact:
         self._stops, self._stopped_ns = PROMPT_STOPS, time.monotonic_ns()
 
     def ask(self, may_queue: bool = False) -> None:
-        """An answer that is still owed is given up, unless the question `may_queue` in the board.
+        """Gives up any answer that is still owed.
 
-        Its answer would then pass for this one's, and the board would stay a message behind.
+        The question `may_queue` behind it in a board that has no spare time to catch up in.
         """
-        is_only_late = may_queue and self._answers_owed == 1 and not self._has_asked_again
-        self._answers_owed, self._has_asked_again = 0, is_only_late
+        if may_queue and self._answers_owed:
+            self._backlog.give_up(self._answers_owed)
+        self._answers_owed = 0
         if self.wire.replies and self._action is not None:
             self.drive(self._action)
         else:
             self._expect_answer()
             self.carrier.send(self.wire.poll)
-        self._answers_owed += is_only_late
 
     def drive(self, action: Sequence[float]) -> None:
         self._action = action
@@ -140,9 +141,11 @@ class Contact:
                 self.has_rebooted |= self._action is not None
                 self._busy_until_ns = 0
             elif not self.wire.is_asked or self._answers_owed == 1:
-                self.last_reading, self._has_asked_again = event, False
+                self.last_reading = event
                 self.newest = Heard(event, now_ns, self.asked_ns, reader.readings, reader.skipped)
                 self.asked_ns, self._answers_owed, self._spoiled = None, 0, reader.skipped
+                if self._backlog.take_answer():
+                    self.asked_ns, self._answers_owed = now_ns, 1
             elif self._answers_owed:
                 self._answers_owed -= 1
             self._on_news()

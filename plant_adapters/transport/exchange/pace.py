@@ -119,8 +119,9 @@ class Asked:
     def __init__(self, period_s: float, answer_s: float, replies: bool, now_ns: int) -> None:
         self._period_ns = round(period_s * 1e9)
         self._patience_ns = round(max((LATE_PERIODS - 1) * period_s, 2 * answer_s) * 1e9)
+        self._may_queue = not has_time_to_ask_twice(period_s, answer_s)
         # The answer to the last command is a period old. With time to spare, a fresh one is drawn.
-        self._takes_replies = replies and not has_time_to_ask_twice(period_s, answer_s)
+        self._takes_replies = replies and self._may_queue
         self._beat_ns = now_ns
         self._last_s: float | None = None
         self._is_waiting = False
@@ -139,7 +140,7 @@ class Asked:
             self._is_waiting, self.waiting_since_ns = True, now_ns
             self.late_ns = max(self.late_ns, now_ns + round((LATE_PERIODS - 1) * self._period_ns))
         if board.asked_ns is None or now_ns - board.asked_ns >= self._patience_ns:
-            board.ask(may_queue=self._takes_replies)
+            board.ask(self._may_queue)
         return (board.asked_ns or now_ns) + self._patience_ns
 
     def holds(self, now_ns: int) -> bool:

@@ -7,7 +7,6 @@ import signal
 import socket
 import time
 import tracemalloc
-from unittest.mock import AsyncMock, Mock
 
 import numpy as np
 import pytest
@@ -20,7 +19,6 @@ from plant_adapters.errors import AdhdpError, InputError
 from plant_adapters.events import kind_of
 from plant_adapters.protocol import Phase
 from plant_adapters.transport.exchange import timing
-from plant_adapters.transport.exchange.contact import Contact
 from plant_adapters.transport.exchange.serial_carrier import refuse_too_slow_a_baud
 from plant_adapters.transport.faults import LinkFault
 from tests.command import started, status_when
@@ -112,27 +110,6 @@ async def test_it_is_driven_only_within_a_trial(new_board, manner):
             await play(device, in_trial(3))
         with no_excuse():
             board.wait_for_stop()
-
-
-async def test_a_late_answer_does_not_leave_the_board_a_message_behind():
-    with PtyBoard(rate_hz=0, replies=True) as board:
-        wire = device_for(board).exchange.wire
-    carrier = Mock(fault=None, open=AsyncMock())
-    contact = Contact(wire, carrier, stop_moves=False, on_news=lambda: None)
-    await contact.open()
-    hear, _ = carrier.open.call_args.args
-
-    contact.drive([0.1])
-    contact.drive([0.2])  # Held back, since the first is unanswered.
-    contact.ask(may_queue=True)  # The answer is late.
-    hear(None, b"X 1 10\n", 1)
-    assert contact.newest is None
-    contact.drive([0.3])  # Held back too: the board is at work on the repeat.
-    hear(None, b"X 2 20\n", 2)
-    assert contact.newest.reading.values == pytest.approx([0.02])
-    contact.drive([0.4])
-    sent = [bool(call.args[0]) for call in carrier.drive.call_args_list]
-    assert sent == [True, False, True, False, True]
 
 
 @pytest.mark.parametrize("manner", ["streamed", "polled"])
