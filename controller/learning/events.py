@@ -22,6 +22,13 @@ class LearnerEvent(EventKind, topic="learner"):
         "when its rate is not measured or a delay is long. It may never be controlled well.",
         "Set plant.positions_only = true, or positions_only=True in a plug-in's PlantSpec.",
     )
+    KNOWN_TO_DIVERGE = (
+        WARNING,
+        "The learner {learner} is known to diverge with the paper's gradient step, and this run "
+        "will probably end in a fault.",
+        'To learn the gains, set learner.kind = "adhdp" or "residual-advantage", or use "q" with '
+        'learner.step = "least-squares".',
+    )
     DIVERGED = (
         ERROR,
         "The learner {learner} has diverged: a weight passed {limit:g}.",

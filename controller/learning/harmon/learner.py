@@ -5,52 +5,27 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from controller.learning.events import LearnerEvent
-from controller.learning.harmon.rules import RULES, Rule, Steps
-from controller.learning.harmon.weights import WEIGHT_LIMIT, Start, Weights
+from controller.learning.harmon.rules import FITTED_Q, RULES, Rule, Steps
+from controller.learning.harmon.settings import AdvantageSettings, QSettings
+from controller.learning.harmon.weights import Weights
 from controller.learning.observer import StateObserver
 from controller.learning.policy import Policy
 from controller.learning.protocol import Appraisal, LearnerKind, Matrix
-from controller.learning.quadratic.exploration import Exploration, ExplorationSettings
+from controller.learning.quadratic.exploration import Exploration
 from controller.learning.quadratic.players import Players
 from controller.learning.stateful import Stateful
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import PlantSpec, Sample, Vector
-from plant_adapters.settings import Settings
 
 DISCOUNT_PER_SECOND = 0.9
 REPLAY_STEPS = 4096
 STEPS_AN_UPDATE = 8
 WARM_UP_STEPS = 100
-
-
-class SteadyExploration(ExplorationSettings):
-    """Only departures from the policy show the advantage, so by default they never fade."""
-
-    start: float = Field(1.0, ge=0, le=2)
-    """The noise's standard deviation as a trial starts, as a share of full effort."""
-    floor: float = Field(1.0, ge=0, le=2)
-    """What it fades to."""
-    hold_s: float = Field(0.2, gt=0, le=10)
-    """How long each random value is held."""
-
-
-class AdvantageSettings(Settings):
-    discount_per_second: float | None = Field(None, gt=0, le=1, examples=[0.9])
-    """What a cost one second from now counts for. Unset: the plant's own discount, or 0.9."""
-    learning_rate: float = Field(0.005, gt=0, le=1)
-    """The paper's α, for each replayed step."""
-    start: Start = "pessimistic"
-    """New weights: a high value and no action, or the paper's random ones."""
-    lift_value: bool = True
-    """Keep V from going negative, which leads to false solutions. The paper does not do this."""
-    updates: int = Field(8, ge=1, le=1000)
-    """Weight changes on each tick. Each sums those of 8 stored steps."""
-    weight_limit: float = Field(WEIGHT_LIMIT, gt=10, le=1e9)
-    """A weight beyond this size means that the learner has diverged."""
-    exploration: SteadyExploration = SteadyExploration()
+# A fit extrapolates, so its steps must outnumber the weights, and come from more than one flight.
+FITTED_STEPS_A_WEIGHT = 4
+FITTED_WARM_UP_STEPS = 1000
 
 
 class ReplayLearner(Stateful):
@@ -88,6 +63,12 @@ class ReplayLearner(Stateful):
         self._cost = 0.0
         self._replay = np.zeros((REPLAY_STEPS, len(self._last_step())))
         self._stored = 0
+        self._steps_an_update, self._warm_up_steps = (
+            (FITTED_STEPS_A_WEIGHT * self.weights.size, FITTED_WARM_UP_STEPS)
+            if rule is FITTED_Q
+            else (STEPS_AN_UPDATE, WARM_UP_STEPS)
+        )
+        self._must_warn = rule.diverges
 
     @property
     def weights(self) -> Matrix:
@@ -116,13 +97,16 @@ class ReplayLearner(Stateful):
 
     @np.errstate(over="ignore", invalid="ignore")
     def learn(self) -> None:
+        if self._must_warn:
+            LearnerEvent.KNOWN_TO_DIVERGE.emit(learner=self._rule.name)
+            self._must_warn = False
         if self._has_diverged():
             return
         self._store(self._last_step())
-        if self._stored < WARM_UP_STEPS:
+        if self._stored < self._warm_up_steps:
             return
         settings = self._settings
-        shape = (settings.updates, STEPS_AN_UPDATE)
+        shape = (settings.updates, self._steps_an_update)
         picks = self._rng.integers(min(self._stored, REPLAY_STEPS), size=shape)
         drawn = self._replay.take(picks, axis=0)
         if scripted := self._opponents.scripted_actions():
@@ -174,7 +158,12 @@ def _kind(name: str) -> LearnerKind[AdvantageSettings]:
     return LearnerKind(AdvantageSettings, partial(ReplayLearner, RULES[name]))
 
 
+def _build_q(settings: QSettings, spec: PlantSpec, rng: np.random.Generator) -> ReplayLearner:
+    rule = RULES["q"] if settings.step == "gradient" else FITTED_Q
+    return ReplayLearner(rule, settings, spec, rng)
+
+
 RESIDUAL_ADVANTAGE = _kind("residual-advantage")
 ADVANTAGE = _kind("advantage")
 RESIDUAL_Q = _kind("residual-q")
-Q = _kind("q")
+Q = LearnerKind(QSettings, _build_q)

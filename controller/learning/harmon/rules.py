@@ -8,7 +8,7 @@ With γ the discount of one step, R its cost and s′ the next state, the Bellma
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,14 @@ def q_learning(weights: Weights, steps: Steps, rate: Matrix) -> None:
     weights.raise_score(points, _join(rate * error, np.zeros_like(error)))
 
 
+def fitted_q(weights: Weights, steps: Steps, rate: Matrix) -> None:
+    """Update 9 by least squares. On enough steps it is value iteration, whatever their spread.
+
+    A gradient step is not: where the states drift outwards, Q chases a target that it raises.
+    """
+    weights.fit_score(steps.states, steps.actions, rate * _q_error(weights, steps)[0])
+
+
 @dataclass(frozen=True)
 class Rule:
     name: str
@@ -72,6 +80,7 @@ class Rule:
     stores_q: bool
     """The score is Q, and V is unused."""
     paper_start_range: float = 1.0
+    diverges: bool = False
 
     def new_weights(self, spec: PlantSpec, start: Start, rng: np.random.Generator) -> Weights:
         """A batch of one. The pessimistic start knows only which player maximises."""
@@ -98,11 +107,12 @@ RULES = {
     rule.name: rule
     for rule in (
         Rule("residual-advantage", residual_advantage, stores_q=False),
-        Rule("advantage", advantage, stores_q=False),
+        Rule("advantage", advantage, stores_q=False, diverges=True),
         Rule("residual-q", residual_q, stores_q=True),
-        Rule("q", q_learning, stores_q=True, paper_start_range=1e-8),
+        Rule("q", q_learning, stores_q=True, paper_start_range=1e-8, diverges=True),
     )
 }
+FITTED_Q = replace(RULES["q"], update=fitted_q, diverges=False)
 
 
 def _advantage_errors(weights: Weights, steps: Steps) -> tuple[Matrix, Matrix, Points, Matrix]:

@@ -15,6 +15,8 @@ Start = Literal["pessimistic", "paper"]
 
 PESSIMISTIC_VALUE = 10.0
 WEIGHT_LIMIT = 200.0
+# A fit leaves alone the terms that its points do not excite.
+RIDGE = 1e-6
 
 
 class Points(NamedTuple):
@@ -83,6 +85,23 @@ class Weights:
         self.b += states @ points.curved
         half = (0.5 * amounts * points.coupled).mT @ points.actions
         self.c += half + half.mT
+
+    def fit_score(self, states: Matrix, actions: Matrix, amounts: Matrix) -> None:
+        """Raise the score at each point by its amount, in the least-squares sense.
+
+        The score is linear in A, BC and C, so those are fitted, and B follows from them.
+        """
+        points, split = np.concatenate((states, actions), axis=2), states.shape[2]
+        rows, columns = np.triu_indices(points.shape[2])
+        terms = points[..., rows] * points[..., columns]
+        gram = terms.mT @ terms + RIDGE * np.eye(len(rows))
+        upper = np.zeros((len(points), points.shape[2], points.shape[2]))
+        upper[:, rows, columns] = np.linalg.solve(gram, terms.mT @ amounts[..., None])[..., 0]
+        change = (upper + upper.mT) / 2
+        coupling = self.b @ self.c + upper[:, :split, split:]
+        self.a += change[:, :split, :split]
+        self.c += change[:, split:, split:]
+        self.b[:] = np.linalg.solve(self.c, coupling.mT).mT
 
     def leave_out(self, actions: list[int]) -> None:
         """Make these actions zero in the policy, and of no account to the others."""

@@ -5,11 +5,13 @@ import pytest
 
 from controller.lab.evaluate import probe_gains
 from controller.learning.conformance import BALANCING, GAME, LearnerConformance
+from controller.learning.events import LearnerEvent
 from controller.learning.harmon import learner as advantage
 from controller.storage.checkpoint_file import About, Fit
 from controller.storage.checkpointer import Checkpointer
 from controller.storage.checkpoints import CheckpointSettings, CheckpointStore
 from plant_adapters.errors import InputError
+from plant_adapters.events import listening
 from plant_adapters.protocol import Action, Phase, Sample
 from plant_adapters.pursuit.score import score_players
 from sim.pursuit_match import Scenario
@@ -46,6 +48,41 @@ class TestResidualQ(TestResidualAdvantage):
 
 class TestQ(TestResidualAdvantage):
     kind = advantage.Q
+
+    @pytest.fixture(autouse=True)
+    def _fits_from_the_start(self, monkeypatch):
+        monkeypatch.setattr(advantage, "FITTED_WARM_UP_STEPS", advantage.WARM_UP_STEPS)
+
+
+@pytest.mark.parametrize("scenario", [Scenario(), Scenario(pursuer="optimal", drag_per_s=0.5)])
+def test_q_learns_at_its_defaults(scenario):
+    loop = game_loop(advantage.Q, 1, scenario)
+    run(loop, lambda: False, most_s=42)
+    gains = probe_gains(loop.learner, loop.plant.spec)
+    assert max(score.error for score in score_players(gains, scenario, DT_S, 0.9).values()) < 0.05
+    assert loop.progress.recoveries == 0
+
+
+def test_gradient_steps_of_q_have_the_defaults_of_the_other_gradient_rules():
+    settings = advantage.Q.settings(step="gradient", updates=3).model_dump(exclude={"step"})
+    assert settings == advantage.RESIDUAL_Q.settings(updates=3).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "warnings"),
+    [
+        (advantage.ADVANTAGE, {}, 1),
+        (advantage.Q, {"step": "gradient"}, 1),
+        (advantage.Q, {}, 0),
+        (advantage.RESIDUAL_ADVANTAGE, {}, 0),
+        (advantage.RESIDUAL_Q, {}, 0),
+    ],
+)
+def test_a_method_that_diverges_says_so_once_as_it_starts(kind, keys, warnings):
+    events = []
+    with listening(events.append):
+        run(game_loop(kind, **keys), lambda: False, most_s=0.2)
+    assert [event.kind for event in events].count(LearnerEvent.KNOWN_TO_DIVERGE) == warnings
 
 
 @pytest.mark.parametrize("scenario", [Scenario(), Scenario(pursuer="optimal")])
@@ -98,10 +135,11 @@ def run_with_checkpoints(loop, series, seconds):
 )
 def test_divergence_faults_the_loop_and_leaves_the_good_checkpoint(tmp_path, caplog, kind, rate):
     store = CheckpointStore(tmp_path, "pursuit", "any", owned=True)
-    series, good = store.new_series(), game_loop(kind, learning_rate=1e-5)
+    keys = {"step": "gradient"} if kind is advantage.Q else {}
+    series, good = store.new_series(), game_loop(kind, learning_rate=1e-5, **keys)
     assert run_with_checkpoints(good, series, 3) is None
 
-    wild = game_loop(kind, learning_rate=rate)
+    wild = game_loop(kind, learning_rate=rate, **keys)
     wild.learner.restore(good.learner.snapshot())
     assert run_with_checkpoints(wild, series, 100) is None
     assert "keep going non-finite" in wild.supervisor.fault
