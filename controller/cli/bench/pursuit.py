@@ -3,16 +3,16 @@
 import argparse
 from typing import get_args
 
+from controller.cli import options
 from controller.cli.bench import options as bench_options
-from controller.lab.papers.pursuit_experiments import (
-    Plan,
-)
+from controller.lab.papers.pursuit_experiments import PAPER_DISCOUNT_PER_SECOND, Plan
 from controller.lab.papers.pursuit_findings import findings
 from controller.lab.papers.random_states import Draw
 from controller.lab.tables import as_text
 from controller.learning.harmon.rules import RULES
 
 EXPERIMENTS = ("1", "2", "3", "B")
+DISCOUNT = options.number(float, "a discount above 0 and up to 1", lambda value: 0 < value <= 1)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,9 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--draw",
         choices=get_args(Draw),
-        default="centred",
+        default="paper",
         help="training states and actions: centred, in ±1; or paper, each player's in [0, 1] "
         "(default: %(default)s)",
+    )
+    add(
+        "--discount",
+        type=DISCOUNT,
+        default=PAPER_DISCOUNT_PER_SECOND,
+        metavar="GAMMA",
+        help="what a cost one second from now counts for (default: %(default)s)",
     )
     bench_options.add_sweep_options(parser)
     bench_options.add_output_options(parser)
@@ -52,8 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     plots = bench_options.prepare_plots("controller.lab.papers.pursuit_plots", arguments.output)
     seeds, sweep = bench_options.seeds_of(arguments), bench_options.sweep_of(arguments)
-    plan = Plan(list(dict.fromkeys(arguments.learners)), seeds, arguments.draw, sweep)
-    results = {key: vars(arguments)[key] for key in ("draw", "steps", "short_steps")}
+    learners = list(dict.fromkeys(arguments.learners))
+    plan = Plan(learners, seeds, arguments.draw, arguments.discount, sweep)
+    results = {key: vars(arguments)[key] for key in ("draw", "discount", "steps", "short_steps")}
     for finding in findings(
         plan, set(arguments.experiments), arguments.steps, arguments.short_steps
     ):

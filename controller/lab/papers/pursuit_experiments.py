@@ -1,6 +1,7 @@
 """Experiments 2 and 3 of Harmon, Baird and Klopf, and the example of their Appendix B."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
@@ -19,8 +20,8 @@ TIME_STEPS_S = (0.05, 0.005, 0.0005, 0.00005)
 HEADLINE = "residual-advantage"
 HEADLINE_RATE = 0.005
 SEARCHED_RATES = (0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.5)
-# Half a unit in the second figure of the smallest gain, 0.63. All 16 gains are held to it.
-TWO_FIGURES = 0.005
+# The paper states none. Near this one, its starting weights give the results that it reports.
+PAPER_DISCOUNT_PER_SECOND = 0.4
 CURVE_POINTS = 100
 
 
@@ -35,6 +36,7 @@ class Plan:
     learners: Sequence[str]
     seeds: Sequence[int]
     draw: Draw
+    discount_per_second: float
     sweep: Sweep
 
     def cases(self) -> list[Case]:
@@ -68,6 +70,7 @@ class _Batch(NamedTuple):
     seeds: Sequence[int]
     steps: int
     draw: Draw
+    discount_per_second: float
 
 
 def search_rates(plan: Plan, steps: int) -> list[Result]:
@@ -82,7 +85,7 @@ def search_rates(plan: Plan, steps: int) -> list[Result]:
 def run_cases(plan: Plan, rates: Mapping[Case, Sequence[float]], steps: int) -> list[Result]:
     groups = [(case, rate) for case in rates for rate in rates[case]]
     batches = [
-        _Batch(list(own), plan.seeds, steps, plan.draw)
+        _Batch(list(own), plan.seeds, steps, plan.draw, plan.discount_per_second)
         for _, own in itertools.groupby(groups, lambda group: group[0].learner)
     ]
     trained = plan.sweep.run(_train_batch, batches, f"Learners at {steps:,} steps")
@@ -91,17 +94,27 @@ def run_cases(plan: Plan, rates: Mapping[Case, Sequence[float]], steps: int) -> 
 
 def _train_batch(batch: _Batch) -> list[Result]:
     runs = [
-        Run(Game(dt_s=case.dt_s), seed, case.start, rate)
+        Run(Game(dt_s=case.dt_s), seed, case.start, rate, batch.discount_per_second)
         for (case, rate), seed in itertools.product(batch.groups, batch.seeds)
     ]
     course = train(RULES[batch.groups[0][0].learner], runs, batch.steps, batch.draw)
     by_group = zip(batch.groups, np.split(course.gains, len(batch.groups), axis=1), strict=True)
-    return [_result(*group, course.steps, gains) for group, gains in by_group]
+    discount = batch.discount_per_second
+    return [_result(*group, discount, course.steps, gains) for group, gains in by_group]
 
 
-def _result(case: Case, rate: float, steps: list[int], gains: Matrix) -> Result:
+def two_figures(exact_gains: Matrix) -> float:
+    """Half a unit in the second figure of the smallest gain that is not zero."""
+    sizes = np.abs(exact_gains)
+    smallest = sizes[sizes > 1e-9 * sizes.max()].min()
+    return 0.05 * 10.0 ** math.floor(math.log10(smallest))
+
+
+def _result(
+    case: Case, rate: float, discount_per_second: float, steps: list[int], gains: Matrix
+) -> Result:
     game = Game(dt_s=case.dt_s)
-    exact, (drift, push, *_) = game.exact_gains(), game.matrices()
+    exact, (drift, push, *_) = game.exact_gains(discount_per_second), game.matrices()
     sound = gains[-1][np.isfinite(gains[-1]).all(axis=(1, 2))]
     errors = gain_error(gains[-1], exact)
     # Early points lie close together, for a logarithmic axis.
@@ -111,7 +124,7 @@ def _result(case: Case, rate: float, steps: list[int], gains: Matrix) -> Result:
         rate,
         diverged=len(errors) - len(sound),
         stable=int((np.abs(np.linalg.eigvals(drift + push @ sound)).max(axis=1) < 1).sum()),
-        reached=int((errors < TWO_FIGURES).sum()),
+        reached=int((errors < two_figures(exact)).sum()),
         worst_gain_error=float(errors.max()),
         steps=[steps[index] for index in shown],
         squared_errors=((2 * (gains[shown] - exact)) ** 2).sum(axis=(2, 3)).mean(axis=1).tolist(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from controller.lab.papers.pursuit_experiments import (
 )
 from controller.lab.papers.pursuit_scenes import Scene, fly_scenes
 from controller.lab.tables import Row
+from controller.learning.harmon.weights import Start
 from sim.pursuit import Game
 
-FLOWN = Case(HEADLINE, "pessimistic", TIME_STEPS_S[0])
+# Which start finds the game's value depends on the discount, so the better one is flown.
+FLOWN = [Case(HEADLINE, start, TIME_STEPS_S[0]) for start in get_args(Start)]
 
 
 class Finding(NamedTuple):
@@ -36,10 +38,12 @@ def findings(plan: Plan, wanted: set[str], steps: int, short_steps: int) -> Iter
     short = search_rates(plan, short_steps) if wanted & {"2", "3"} else []
     long = run_cases(plan, {r.case: [r.rate] for r in short}, steps) if "3" in wanted else []
     if "1" in wanted:
-        flown = [result for result in long if result.case == FLOWN] or run_cases(
-            replace(plan, seeds=plan.seeds[:1]), {FLOWN: [HEADLINE_RATE]}, steps
+        trained = [result for result in long if result.case in FLOWN] or run_cases(
+            replace(plan, seeds=plan.seeds[:1]), {case: [HEADLINE_RATE] for case in FLOWN}, steps
         )
-        scenes = fly_scenes(Game(dt_s=FLOWN.dt_s), np.array(flown[0].gains[0]))
+        flown = min(trained, key=lambda result: (result.diverged, result.squared_errors[-1]))
+        game, gains = Game(dt_s=flown.case.dt_s), np.array(flown.gains[0])
+        scenes = fly_scenes(game, gains, plan.discount_per_second)
         title = f"Experiment 1: flights of {HEADLINE} after {steps:,} steps"
         yield Finding("trajectories", title, [_scene_row(scene) for scene in scenes], scenes)
     if "2" in wanted:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from controller.learning.protocol import Matrix
-from sim.pursuit import DISCOUNT_PER_SECOND, PLAYERS, Game, relative
+from sim.pursuit import PLAYERS, Game, relative
 
 FLIGHT_S = 8.0
 # The paper prints no starting states. These set up what its Figures 1 to 3 describe.
@@ -60,23 +60,23 @@ class Scene:
         return math.degrees(np.angle(aim)) * math.copysign(1, drift.imag)
 
 
-def fly_scenes(game: Game, gains: Matrix) -> list[Scene]:
+def fly_scenes(game: Game, gains: Matrix, discount_per_second: float) -> list[Scene]:
     pursuer_only = gains.copy()
     pursuer_only[PLAYERS["evader"]] = 0
-    policies = (gains, game.exact_gains(), pursuer_only)
+    policies = (gains, game.exact_gains(discount_per_second), pursuer_only)
     return [
-        Scene(name, *(_fly(game, policy, np.array(start, dtype=float)) for policy in policies))
+        Scene(name, *(_fly(game, k, np.array(start, float), discount_per_second) for k in policies))
         for name, start in STARTS.items()
     ]
 
 
-def _fly(game: Game, gains: Matrix, x: Matrix) -> Flight:
+def _fly(game: Game, gains: Matrix, x: Matrix, discount_per_second: float) -> Flight:
     times_s = np.arange(0, FLIGHT_S, game.dt_s, dtype=np.float64)
     states, actions, cost = [], [], 0.0
     for time_s in times_s:
         u = gains @ relative(x)
         states.append(x)
         actions.append(u)
-        cost += DISCOUNT_PER_SECOND**time_s * game.cost(x, u)
+        cost += discount_per_second**time_s * game.cost(x, u)
         x = game.step(x, u)
     return Flight(times_s, np.array(states), np.array(actions), float(cost))

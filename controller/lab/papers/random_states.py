@@ -25,6 +25,7 @@ class Run:
     seed: int
     start: Start
     rate: float
+    discount_per_second: float = DISCOUNT_PER_SECOND
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ def train(rule: Rule, runs: Sequence[Run], steps: int, draw: Draw = "centred") -
         count = min(STEPS_BETWEEN_CHECKS, steps - checks[-1])
         if alive := np.flatnonzero(np.isfinite(flat[:, 0])).tolist():
             weights, rate = Weights(flat[alive], spec), rates[alive]
-            games, sources = [runs[i].game for i in alive], [rngs[i] for i in alive]
+            living, sources = [runs[i] for i in alive], [rngs[i] for i in alive]
             with np.errstate(over="ignore", invalid="ignore"):
-                for step in random_steps(games, sources, count, draw):
+                for step in random_steps(living, sources, count, draw):
                     rule.update(weights, step, rate)
             flat[alive] = weights.flat
             everyone.discard_diverged(WEIGHT_LIMIT)
@@ -61,13 +62,13 @@ def train(rule: Rule, runs: Sequence[Run], steps: int, draw: Draw = "centred") -
 
 
 def random_steps(
-    games: Sequence[Game], rngs: Sequence[np.random.Generator], count: int, draw: Draw
+    runs: Sequence[Run], rngs: Sequence[np.random.Generator], count: int, draw: Draw
 ) -> Iterator[Steps]:
-    """`count` times, one step of each game."""
-    drawn = [_transitions(game, rng, count, draw) for game, rng in zip(games, rngs, strict=True)]
+    """`count` times, one step of each run's game."""
+    drawn = [_transitions(run.game, rng, count, draw) for run, rng in zip(runs, rngs, strict=True)]
     parts = (np.stack(part, axis=1)[:, :, None] for part in zip(*drawn, strict=True))
-    dt_s = np.array([[game.dt_s] for game in games])
-    discount = DISCOUNT_PER_SECOND**dt_s
+    dt_s = np.array([[run.game.dt_s] for run in runs])
+    discount = np.array([[run.discount_per_second] for run in runs]) ** dt_s
     for states, actions, costs, next_states in zip(*parts, strict=True):
         yield Steps(states, actions, costs, next_states, dt_s, discount)
 

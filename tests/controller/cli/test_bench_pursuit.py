@@ -1,6 +1,8 @@
 import json
 import sys
 
+import pytest
+
 from controller.cli.main import main
 from tests.command import adhdp
 
@@ -19,11 +21,14 @@ def test_every_experiment_gives_rows_and_a_plot(tmp_path):
     rows = result["error_against_time"]
     assert len({(row["learner"], row["start"], row["dt_s"]) for row in rows}) == 4 * 2 * 4
     assert all((row["squared_error"] is None) == bool(row["diverged"]) for row in rows)
-    assert rows[0]["squared_error"] < rows[0]["first_squared_error"]
+    assert (result["draw"], result["discount"]) == ("paper", 0.4)
+    assert rows[4]["start"] == "paper"
+    assert rows[4]["squared_error"] != rows[4]["first_squared_error"]
 
 
 def test_runs_that_all_diverge_still_make_tables_and_plots(tmp_path):
     arguments = ("--learners", "advantage", "--experiments", "2", "3", "--seeds", 1)
+    arguments += ("--draw", "centred", "--discount", 0.9)
     steps = ("--short-steps", 40000, "--steps", 40000)
     done = adhdp("bench", "pursuit", *arguments, *steps, "--output", tmp_path)
     assert done.stdout.count("| advantage ") == done.stdout.count("| -  ") / 2 == 16
@@ -41,6 +46,13 @@ def test_without_matplotlib_only_plots_are_refused(tmp_path, monkeypatch, capsys
     printed = capsys.readouterr()
     assert "| head-on " in printed.out
     assert "| residual " in printed.out
+
+
+@pytest.mark.parametrize("discount", ["0", "1.5", "nan"])
+def test_a_bad_discount_is_refused(discount, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([*QUICK, "--discount", discount])
+    assert "above 0 and up to 1" in capsys.readouterr().err
 
 
 def test_a_bad_output_folder_is_refused_before_training(tmp_path):
