@@ -16,7 +16,7 @@ from plant_adapters.protocol import Phase, PlantSpec, Sample, Vector
 
 START_SPREAD = 0.5
 # Work is counted in weights times rows. A slice takes about a millisecond.
-SLICE_WORK = 400_000
+SLICE_WORK = 500_000
 PART_WORK = 100_000
 PART_OVERHEAD = 15_000
 
@@ -25,7 +25,7 @@ class PaperAdhdp(Stateful):
     """A tanh critic Q(x, u) and a tanh action network u(x). It adds no exploration noise.
 
     - utility (9): U = 1 when the trial fails, at t = T, and 0 before.
-    - forward critic (14): Q(t−1) → U(t) + γ Q(t).
+    - forward critic (14): Q(t−1) → U(t) + γ Q(t), or 1 at a fall that is terminal.
     - backward critic (13): Q(t) → (Q(t−1) − U(t)) / γ.
     - analytic critic (19, times 1 − γ): Q(t−1) → γ^(T−t).
     - action network (15): Q(x(t), u(x(t))) → 0, with the critic held fixed.
@@ -88,7 +88,8 @@ class PaperAdhdp(Stateful):
 
     def appraise(self) -> Appraisal:
         earlier, later = self.q(np.concatenate((self._last_step, self._step))).ravel().tolist()
-        return Appraisal(self._utility, earlier, earlier - self._utility - self._discount * later)
+        target = self._forward_target(self._utility, later)
+        return Appraisal(self._utility, earlier, earlier - target)
 
     def learn(self) -> None:
         settings, rate = self._settings, self._settings.learning_rate
@@ -108,8 +109,9 @@ class PaperAdhdp(Stateful):
         self._batch_training = self._batch_training or self._train_in_batch()
         work = 0
         for rows in self._batch_training:
-            work += PART_OVERHEAD + rows * (len(self.critic) + len(self.actor))
-            if work >= SLICE_WORK:
+            passes = 2 if self._critic_is_due and self._settings.targets_follow_weights else 1
+            work += PART_OVERHEAD + passes * rows * (len(self.critic) + len(self.actor))
+            if work + passes * PART_WORK >= SLICE_WORK:  # The next part may not fit.
                 return True
         self._batch_training = None
         return False
@@ -135,13 +137,15 @@ class PaperAdhdp(Stateful):
     def q(self, steps: Matrix) -> Matrix:
         return self._critic_net.forward(self.critic, steps).outputs
 
-    def critic_lesson(self, pairs: Pairs) -> tuple[Matrix, Matrix]:
-        """The critic's inputs and their targets, which stay fixed while it trains."""
+    def critic_lesson(self, weights: Vector, pairs: Pairs) -> tuple[Matrix, Matrix]:
+        """The critic's inputs, and their targets as a critic with these weights calculates them."""
         match self._settings.critic_target:
             case "forward":
-                return pairs.earlier, pairs.utility + self._discount * self.q(pairs.later)
+                later = self._critic_net.forward(weights, pairs.later).outputs
+                return pairs.earlier, self._forward_target(pairs.utility, later)
             case "backward":
-                return pairs.later, (self.q(pairs.earlier) - pairs.utility) / self._discount
+                earlier = self._critic_net.forward(weights, pairs.earlier).outputs
+                return pairs.later, (earlier - pairs.utility) / self._discount
             case "analytic":
                 until_fall_s = self._time_s - pairs.time_s
                 return pairs.earlier, self._settings.discount_per_second**until_fall_s
@@ -164,8 +168,15 @@ class PaperAdhdp(Stateful):
     def _pairs(self, training: Training) -> Pairs:
         return self.memory.last(self._settings.pairs_for(training))
 
+    def _forward_target[T: (float, Matrix)](self, utility: T, later_q: T) -> T:
+        if self._settings.fall_is_terminal:
+            later_q = later_q * (1 - utility)
+        return utility + self._discount * later_q
+
     def _critic_objective(self, pairs: Pairs) -> Objective:
-        steps, targets = self.critic_lesson(pairs)
+        if self._settings.targets_follow_weights:
+            return lambda weights: self.critic_loss(weights, *self.critic_lesson(weights, pairs))
+        steps, targets = self.critic_lesson(self.critic, pairs)
         return partial(self.critic_loss, steps=steps, targets=targets)
 
     def _actor_objective(self, pairs: Pairs) -> Objective:

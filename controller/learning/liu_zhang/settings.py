@@ -17,6 +17,11 @@ class PaperSettings(Settings):
     """The same for the action network."""
     critic_target: Target = "forward"
     """Forward in time (equation 14), backward (13), or for a batch critic analytic (19)."""
+    batch_targets: Literal["each-epoch", "once"] = "each-epoch"
+    """How often a batch critic's targets are calculated from its weights."""
+    fall_target: Literal["one", "equation-14"] | None = Field(None, examples=["one"])
+    """The forward target at a fall: 1, or 1 + γQ(T). Unset: 1 if the action network is trained in
+    batch, as in the paper's Table II, and otherwise equation 14."""
     critic_hidden_units: int = Field(7, ge=1, le=256)
     """The size of the critic's one hidden layer."""
     actor_hidden_units: int = Field(6, ge=1, le=256)
@@ -46,6 +51,19 @@ class PaperSettings(Settings):
                 'critic_training = "batch"'
             )
         return self
+
+    @property
+    def fall_is_terminal(self) -> bool:
+        """Nothing that follows a fall counts in the forward target."""
+        return self.fall_target == "one" if self.fall_target else self.actor_training == "batch"
+
+    @property
+    def targets_follow_weights(self) -> bool:
+        """Targets calculated once carry a fall back by only one step a trial."""
+        is_calculated_in_batch = (
+            self.critic_training == "batch" and self.critic_target != "analytic"
+        )
+        return is_calculated_in_batch and self.batch_targets == "each-epoch"
 
     def pairs_for(self, training: Training) -> int:
         return {"non-batch": 1, "last-m": self.last_m, "batch": self.batch_pairs}[training]

@@ -96,30 +96,41 @@ def test_the_descent_follows_traingdxs_rules():
     np.testing.assert_allclose(seen, expected)
 
 
-def lesson(learner, steps, target):
+def lesson(learner, steps, target, fall_is_terminal=True):
     """Equations 13, 14 and 19, for a whole failed trial."""
     q, utility = learner.q(steps), np.eye(len(steps))[1:, -1:]
+    forward = utility + 0.9 * q[1:]
+    if fall_is_terminal:
+        forward[-1] = 1
     return {
-        "forward": (steps[:-1], utility + 0.9 * q[1:]),
+        "forward": (steps[:-1], forward),
         "backward": (steps[1:], (q[:-1] - utility) / 0.9),
         "analytic": (steps[:-1], 0.9 ** np.arange(len(steps) - 1.0)[::-1, None]),
     }[target]
 
 
 @pytest.mark.parametrize("target", ["forward", "backward", "analytic"])
-def test_batch_training_in_slices_is_traingdx_on_the_end_of_the_trial(target, monkeypatch):
+@pytest.mark.parametrize(("refresh", "fall"), [("each-epoch", "one"), ("once", "equation-14")])
+def test_batch_training_in_slices_is_traingdx_on_the_end_of_the_trial(
+    target, refresh, fall, monkeypatch
+):
     monkeypatch.setattr(paper, "PART_WORK", 1000)
-    learner, model = (new(**BATCH, critic_target=target, batch_pairs=40) for _ in range(2))
+    keys = {"critic_target": target, "batch_targets": refresh, "fall_target": fall}
+    learner, model = (new(**BATCH, **keys, batch_pairs=40) for _ in range(2))
     live(learner, 9, Phase.RUNNING)
     steps = live(learner, 55, unsound={50})
     assert np.array_equal(learner.critic, model.critic)
     assert slices(learner) > 1
 
     used = [pair for pair in range(55) if pair != 49][-40:]
-    inputs, targets = (rows[used] for rows in lesson(model, steps, target))
-    model.critic = traingdx(
-        lambda w: model.critic_loss(w, inputs, targets), model.critic, 100, 0.01
-    )
+
+    def loss(weights):
+        if refresh == "each-epoch":
+            model.critic = weights
+        pairs = (rows[used] for rows in lesson(model, steps, target, fall == "one"))
+        return model.critic_loss(weights, *pairs)
+
+    model.critic = traingdx(loss, model.critic, 100, 0.01)
     actor = traingdx(lambda w: model.actor_loss(w, steps[1:][used, :4]), model.actor, 80, 0.01)
     np.testing.assert_allclose(learner.critic, model.critic, atol=1e-7)
     np.testing.assert_allclose(learner.actor, actor, atol=1e-7)
@@ -135,6 +146,33 @@ def test_each_tick_trains_the_critic_on_the_last_pairs(training, most, target):
         pairs = [rows[max(0, tick - most) : tick] for rows in lesson(model, steps, target)]
         model.critic = traingdx(lambda w, p=pairs: model.critic_loss(w, *p), model.critic, 5, 0.01)
     np.testing.assert_allclose(learner.critic, model.critic, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_terminal"),
+    [
+        ({}, False),
+        ({"fall_target": "one"}, True),
+        (BATCH, True),
+        ({**BATCH, "fall_target": "equation-14"}, False),
+    ],
+)
+def test_a_fall_is_appraised_against_the_target_that_trains_it(keys, is_terminal):
+    learner = new(**keys)
+    steps = live(learner, 3)
+    appraisal, (_, targets) = learner.appraise(), lesson(learner, steps, "forward", is_terminal)
+    assert appraisal.q - appraisal.bellman_error == pytest.approx(targets[-1].item())
+
+
+def test_a_batch_critic_carries_a_fall_back_through_the_trial_at_once():
+    def third_last_q(refresh):
+        learner = new(**BATCH, batch_targets=refresh)
+        steps = live(learner, 4)
+        slices(learner)
+        return learner.q(steps)[-4].item()
+
+    assert third_last_q("each-epoch") == pytest.approx(0.9**2, abs=0.1)
+    assert third_last_q("once") < 0.4
 
 
 @pytest.mark.parametrize(("critic", "actor"), list(product(TRAININGS, repeat=2)))
