@@ -56,7 +56,7 @@ def _lines(file: TextIO) -> Iterator[str]:
             raise InputError("It is not UTF-8 text. Save the sheet as CSV in UTF-8.")
         if len(line) == LONGEST_LINE_CHARS:
             raise InputError("It has a very long line. Save it as CSV, with a row for each time.")
-        if number > MOST_ROWS:
+        if number > HEAD_LINES + MOST_ROWS:
             raise InputError(TOO_LONG)
         if number % ROWS_BETWEEN_PAUSES == 0:
             time.sleep(1e-6)

@@ -12,7 +12,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import gymnasium
@@ -127,7 +127,7 @@ def operate(folder, *arguments):
         wall_ms, cpu_ms, peak_mb, began_s = command(*arguments, "--state-dir", folder)
         if arguments == ("stop",):
             run = open_run(folder)
-            (halt,) = wait_for(lambda: [e for e in run.events() if e.message.startswith("Stopped")])
+            (halt,) = wait_for(lambda: [e for e in run.events() if e.name == "stopped"])
             wall_ms = (halt.unix_time_s - began_s) * 1e3
     return wall_ms, cpu_ms, peak_mb
 
@@ -226,13 +226,19 @@ def bench(seeds, scratch):
     return on_state(scratch / "bench", f"bench {cell} --fresh --seeds={seeds}")
 
 
-def main():
+@contextmanager
+def scratch_folder():
+    """Prints the table's heading, and keeps what is timed out of the user's own state."""
     print(f"{'':58}{' |wall ms CPU ms   MB' * 2} | CPU ×")
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
         os.environ["XDG_STATE_HOME"] = os.environ["ADHDP_SERVICE_STATE"] = name
         os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # As the command sets it.
+        yield Path(name)
+
+
+def main():
+    with scratch_folder() as scratch:
         row("--help", command, ["--help"])
         row("init", command, ["init"])
         stored_rows(scratch)

@@ -51,7 +51,7 @@ def test_it_can_repeat_and_jump(tmp_path):
         ("t,a,b\n0,0,0\n1,0,0\n", "Set column to .* 3 columns: t, a, b"),
         ("t,x (counts)\n0,0\n1,0\n", "column = COL:UNIT"),
         ("P\0K\0", "not UTF-8"),
-        pytest.param("0,0\n" * (MOST_ROWS + 1), "Keep fewer rows", id="too many rows"),
+        pytest.param("0,0\n" * (MOST_ROWS + 100), "Keep fewer rows", id="too many rows"),
     ],
 )
 def test_a_file_that_cannot_be_read_surely_is_refused(tmp_path, content, words):
