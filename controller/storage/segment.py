@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from controller.runtime.supervisor import Mode
 from plant_adapters.protocol import PlantSpec
@@ -106,9 +107,10 @@ class Segment:
         _seal(self._database)
 
 
-def opened_to_read(path: Path) -> closing[sqlite3.Connection]:
+def opened_to_read(path: Path, options: str = "mode=ro") -> closing[sqlite3.Connection]:
     """A writable connection would change a newer format's file just by closing."""
-    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))
+    # Not `as_uri`, which imports urllib.request and would hold up a running loop meanwhile.
+    return closing(sqlite3.connect(f"file:{quote(bytes(path.resolve()))}?{options}", uri=True))
 
 
 def delete_with_its_log(path: Path) -> None:

@@ -4,11 +4,11 @@ import bisect
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from controller.storage.segment import FORMAT_VERSION
+from controller.storage.segment import FORMAT_VERSION, opened_to_read
 from plant_adapters.errors import InputError
 
 WITHOUT_LOCKS = "mode=ro&vfs=unix-none"
@@ -61,7 +61,7 @@ def read_segment(path: Path) -> Iterator[SegmentReader]:
     real = path.resolve()
     options = _read_only_options(real)
     try:
-        with closing(sqlite3.connect(f"{real.as_uri()}?{options}", uri=True)) as database:
+        with opened_to_read(real, options) as database:
             if options == WITHOUT_LOCKS:
                 database.execute("PRAGMA locking_mode = EXCLUSIVE")
             (version,) = database.execute("PRAGMA user_version").fetchone()
