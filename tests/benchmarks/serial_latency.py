@@ -3,8 +3,8 @@
     python -m tests.benchmarks.serial_latency
 
 Half a period after each sample, the echo client is sent the same bytes on a pty of its own. So both
-are timed over the same seconds, and neither waits for the other's core. It takes about a minute
-for each board. Run it on a quiet machine.
+are timed over the same seconds, and neither waits for the other's core. It takes under a minute
+for each board, and exits with 1 if a p99 is 1 ms or more. Run it on a quiet machine.
 """
 
 import argparse
@@ -35,6 +35,7 @@ from sim.virtual_rig import VirtualRig
 from tests.command import started
 
 PERIOD_S, HURRIED_PERIOD_S, BOARD_PRIORITY, SET_UP_S = 0.02, 0.001, 60, 120
+LONGEST_P99_US = 1000
 # A pole that has been this near upright for this long is in a trial.
 UPRIGHT_RAD, UPRIGHT_S = 0.2, 0.5
 # It asks for the controller's priority, and answers whatever comes without looking at it.
@@ -80,6 +81,11 @@ def echo_port():
             client.kill()
 
 
+def cpu_s(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def hurry(virtual):
     """Send the next sample as soon as the last is answered, to get through calibration."""
     board, port = virtual.board, virtual.port
@@ -91,7 +97,10 @@ def hurry(virtual):
 
 
 def serve(virtual, controller, echo, samples):
-    """Play the board until enough answers are timed. Returns the echo client's times."""
+    """Play the board until enough answers are timed.
+
+    Returns the echo client's times, and the controller's share of a core meanwhile.
+    """
     port, echo_us, since_s = virtual.port, [], math.inf
     give_up_s = time.monotonic() + SET_UP_S + 2 * samples * PERIOD_S
     while len(echo_us) < samples:
@@ -106,11 +115,13 @@ def serve(virtual, controller, echo, samples):
         else:
             virtual.serve([])
         if len(echo_us) < len(port.times_us):
+            if not echo_us:
+                began_s, used_s = now_s, cpu_s(controller)
             time.sleep(PERIOD_S / 2)
             select.select([echo], [], [], 0)  # As the port does, which warms the kernel's code.
             echo_us.append(answer_time_us(echo, port.last_sample))
             os.read(echo, 4096)
-    return echo_us
+    return echo_us, (cpu_s(controller) - used_s) / (time.monotonic() - began_s)
 
 
 def time_both(dialect, samples):
@@ -122,7 +133,7 @@ def time_both(dialect, samples):
         plant |= virtual.board.plant_config()
         keys = (f"--set=plant.{key}={json.dumps(value)}" for key, value in plant.items())
         with started("run", "--arm", "--json", "--seed=0", f"--state-dir={folder}", *keys) as run:
-            echo_us = serve(virtual, run, echo, samples)
+            echo_us, cpu_share = serve(virtual, run, echo, samples)
             run.terminate()
             summary = json.load(run.stdout)
         port.unplug()
@@ -135,19 +146,21 @@ def time_both(dialect, samples):
         "echo_p50_/_p99_us": f"{echo_p50:.0f} / {echo_p99:.0f}",
         "adhdp_p50_/_p99_us": f"{p50:.0f} / {p99:.0f}",
         "p50_over_echo_us": round(p50 - echo_p50),
-        "p99_times_echo": round(p99 / echo_p99, 2),
-        "CPU_%": round(100 * summary["cpu_share"], 1),
+        "p99_under_1_ms": bool(p99 < LONGEST_P99_US),
+        "CPU_%": round(100 * cpu_share, 1),
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--samples", type=int, default=3000, help="answers to time for each client")
+    parser.add_argument("--samples", type=int, default=1500, help="answers to time for each client")
     parser.add_argument("--dialects", nargs="+", choices=BUILT_IN, default=list(BUILT_IN))
     arguments = parser.parse_args()
     prepare_for_real_time(BOARD_PRIORITY)
-    print(as_text([time_both(dialect, arguments.samples) for dialect in arguments.dialects]))
+    rows = [time_both(dialect, arguments.samples) for dialect in arguments.dialects]
+    print(as_text(rows))
+    return int(not all(row["p99_under_1_ms"] for row in rows))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,10 +1,11 @@
 """Wake-up lateness at 50 Hz: `adhdp run` beside cyclictest, rtgym and an asyncio deadline loop.
 
-    sudo apt-get install rt-tests && pip install rtgym
+    sudo apt-get install rt-tests && pip install rtgym  # rtgym is optional.
     python -m tests.benchmarks.wake_up
 
 They take turns, idle and with a busy loop on every core, with and without SCHED_FIFO. The peers do
-nothing but wake, while `adhdp` simulates, learns and records. It takes about seven minutes.
+nothing but wake, while `adhdp` simulates, learns and records. It takes about six minutes, or a
+minute and a half with `--priorities 50 --loops adhdp cyclictest`.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -122,15 +124,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--ticks", type=int, default=250, help="in each turn")
-    arguments = parser.parse_args()
+    parser.add_argument("--priorities", type=int, nargs="+", default=[PRIORITY, 0])
     loops = {
         "adhdp": time_adhdp,
         "cyclictest": time_cyclictest,
         "asyncio": in_a_new_process(wake_by_asyncio),
-        "rtgym": in_a_new_process(wake_by_rtgym),
-    }
+    } | ({"rtgym": in_a_new_process(wake_by_rtgym)} if find_spec("rtgym") else {})
+    parser.add_argument("--loops", nargs="+", choices=loops, default=list(loops))
+    arguments = parser.parse_args()
+    loops = {name: loops[name] for name in ("adhdp", *arguments.loops)}
     rows = []
-    for priority, load in itertools.product((PRIORITY, 0), (0, os.cpu_count())):
+    for priority, load in itertools.product(arguments.priorities, (0, os.cpu_count())):
         late_us, cpu_shares = {name: [] for name in loops}, []
         with busy_cores(load):
             for _, name in itertools.product(range(arguments.rounds), loops):
