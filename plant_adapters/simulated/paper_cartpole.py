@@ -105,7 +105,7 @@ class PaperCartPole:
         pass
 
     async def next_sample(self) -> Sample:
-        time_s, due_ns, missed = await self._clock.wait()
+        time_s, due_ns, missed = await self._clock.approach()
         while self._changes and self._changes[0].at_s < time_s:
             self._become(self._changes.popleft())
         if self._running:
@@ -114,9 +114,11 @@ class PaperCartPole:
             self._effort = 0.0
             phase = self._stand_up() if self._reset_wanted else Phase.RESETTING
         self._running = phase is Phase.RUNNING
-        state, applied = np.array(self._state), np.array([self._effort])
-        state[2] = math.remainder(state[2], math.tau)
-        return Sample(time_s, due_ns, state, phase, applied, missed=missed)
+        x, x_dot, theta, theta_dot = self._state
+        state = np.array([x, x_dot, math.remainder(theta, math.tau), theta_dot])
+        sample = Sample(time_s, due_ns, state, phase, np.array([self._effort]), missed=missed)
+        self._clock.hold_until(due_ns)
+        return sample
 
     def drive(self, action: Vector) -> None:
         effort = action.item()

@@ -66,7 +66,7 @@ class RotaryPlant:
         pass
 
     async def next_sample(self) -> Sample:
-        time_s, due_ns, missed = await self._clock.wait()
+        time_s, due_ns, missed = await self._clock.approach()
         rig, p = self.rig, self.rig.parameters
         rig.advance((1 + missed) * self.spec.period_s)
         arm = rig.arm_counts() * math.tau / p.arm_counts_per_turn
@@ -78,7 +78,9 @@ class RotaryPlant:
             phase = Phase.RUNNING if (abs(state) < self._limits).all() else Phase.FELL
             rig.held_at_rad = None
         self._running, self._is_ready = phase is Phase.RUNNING, False
-        return Sample(time_s, due_ns, state, phase, np.array([self._effort]), missed=missed)
+        sample = Sample(time_s, due_ns, state, phase, np.array([self._effort]), missed=missed)
+        self._clock.hold_until(due_ns)
+        return sample
 
     def drive(self, action: Vector) -> None:
         self._effort = action.item()

@@ -42,6 +42,14 @@ async def test_the_clock_stays_on_its_grid_and_skips_what_it_missed():
     assert after.due_ns - first.due_ns == (2 + late.missed) * 10_000_000
 
 
+async def test_no_beat_and_no_sample_comes_before_its_time():
+    clock = RealTimeClock(0.004)
+    plant = PaperCartPole(CartPoleSettings(), PlantContext(0.004, np.random.default_rng(0)))
+    for wait in (clock.wait, plant.next_sample):
+        for _ in range(25):
+            assert (await wait()).due_ns <= time.monotonic_ns()
+
+
 async def test_a_pole_that_drops_during_a_stall_has_fallen():
     plant = PaperCartPole(CartPoleSettings(), PlantContext(0.02, np.random.default_rng(0)))
     await plant.next_sample()
