@@ -30,8 +30,8 @@ class Background:
     def behind_s(self) -> float:
         """How long the oldest unfinished job has waited."""
         try:
-            return time.monotonic() - self._submitted_s[0]
-        except IndexError:
+            return time.monotonic() - self._submitted_s[0] if self._submitted_s else 0.0
+        except IndexError:  # It has just finished.
             return 0.0
 
     def submit(self, job: Callable[[], None], wait_s: float | None = 0) -> bool:

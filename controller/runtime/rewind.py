@@ -47,7 +47,9 @@ class Rewind:
         """Returns False if it finds that the weights are not finite."""
         if self._recent and time_s < self._recent[-1].time_s + MARK_EVERY_S:
             return True
-        if not are_finite(arrays := self._learner.snapshot()):
+        arrays, checked = self._learner.snapshot(), self._last.arrays if self._last else {}
+        # Snapshots may share a large array that has not changed.
+        if not are_finite({name: a for name, a in arrays.items() if a is not checked.get(name)}):
             return False
         self._drop_old_marks(time_s)
         self._last = Mark(time_s, total_updates, arrays)

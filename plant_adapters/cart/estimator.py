@@ -116,8 +116,8 @@ class Estimator:
     def update(self, reading: Reading) -> None:
         time_s, step_s = reading.board_time_s, reading.board_time_s - self.reading.board_time_s
         self.reading = reading
-        # The last command stood while samples were missed.
-        self.sent.extendleft([self.sent[0]] * min(reading.skipped, len(self.sent)))
+        if reading.skipped:  # The last command stood meanwhile.
+            self.sent.extendleft([self.sent[0]] * min(reading.skipped, len(self.sent)))
         was_in_doubt = bool(self.position_unseen_s or self.angle_unseen_s)
         counts, turns = self._believed(reading, max(step_s, self.period_s))
         new_speed = self._position_gate.relocked_rate
@@ -214,10 +214,11 @@ class Estimator:
         known = self.known
         x = None if counts is None else self._metres(counts)
         theta = None if turns is None else self._radians(turns)
-        ticks = max(1, round(step_s / self.period_s))
-        for left in reversed(range(ticks)):
-            effort = self.effort_before(known.model.delay_s + left * self.period_s)
-            observer.update(effort, step_s / ticks, *((None, None) if left else (x, theta)))
+        ticks, delay_s = max(1, round(step_s / self.period_s)), known.model.delay_s
+        for left in range(ticks - 1, 0, -1):
+            effort = self.effort_before(delay_s + left * self.period_s)
+            observer.update(effort, step_s / ticks, None, None)
+        observer.update(self.effort_before(delay_s), step_s / ticks, x, theta)
         self.travel_m += abs(observer.state.x_dot) * step_s
         self.zero.travel(observer.state.theta_dot * step_s)
         if counts is None:

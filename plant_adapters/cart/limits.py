@@ -65,22 +65,24 @@ class BrakingGuard:
         """The nearest effort within those bounds from which the cart would come to rest in time."""
         if self._is_clear(ahead, effort):
             return effort
+        path = self._until_watchdog(ahead, effort)
         # The cart's own speed comes last, since it matters even while the host lives.
         for rest_m, bound_m in (
             (self._rest_with_pole_m, self.reach_m),
             (self._rest_of_cart_m, self.end_m),
         ):
-            farthest_m = max(map(rest_m, self._until_watchdog(ahead, effort)), key=abs)
+            farthest_m = max(map(rest_m, path), key=abs)
             if abs(farthest_m) > bound_m:
                 side, unsafe = math.copysign(1, farthest_m), effort
                 effort = lowest if side > 0 else highest
                 for _ in range(6):
                     middle = (unsafe + effort) / 2
-                    path = self._until_watchdog(ahead, middle)
-                    if any(side * rest_m(halted) > bound_m for halted in path):
+                    tried = self._until_watchdog(ahead, middle)
+                    if any(side * rest_m(halted) > bound_m for halted in tried):
                         unsafe = middle
                     else:
                         effort = middle
+                path = self._until_watchdog(ahead, effort)
         return effort
 
     def _is_clear(self, ahead: State, effort: float) -> bool:

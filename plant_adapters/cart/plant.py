@@ -270,7 +270,7 @@ class Cart:
 
     def _is_echoed(self, reading: Reading) -> bool:
         recent = islice(self.resets.estimator.sent, ECHO_TICKS)
-        return any(abs(effort - reading.effort) < EFFORT_RESOLUTION for effort in recent)
+        return min([abs(effort - reading.effort) for effort in recent]) < EFFORT_RESOLUTION
 
     def _check_health(self, motion: MotionWatch, in_trial: bool, action: float) -> None:
         """Done once the command is out, so that it adds nothing to the latency."""

@@ -107,9 +107,8 @@ class Device:
         """Work out where the trial stands. Returns a fault, if it sees one."""
         before, self._values = self._values, self._values_at(tick)
         # The limits are judged by what was measured.
-        worst = max(
-            abs(value) / limit for value, limit in zip(tick.values, self._limits, strict=True)
-        )
+        pairs = zip(tick.values, self._limits, strict=True)
+        worst = max([abs(value) / limit for value, limit in pairs])
         if self._phase is Phase.RUNNING:
             effort_s = max(map(abs, applied)) * self.spec.period_s
             self._unanswered_s = self._unanswered_s + effort_s if before == self._values else 0.0
@@ -125,6 +124,8 @@ class Device:
         return None
 
     def _values_at(self, tick: Tick) -> tuple[float, ...]:
+        if not tick.shift:
+            return tick.values
         return tuple(
             math.remainder(tick.value(index, math.tau), math.tau)
             if channel.wraps

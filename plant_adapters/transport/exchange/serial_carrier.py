@@ -105,4 +105,4 @@ def _longest_command_bytes(wire: Wire) -> int:
 
 
 def _joined(packets: Packets) -> bytes:
-    return b"".join(packet.data for packet in packets)
+    return b"".join([packet.data for packet in packets])

@@ -12,7 +12,7 @@ LONGEST_PAYLOAD_BYTES = 65536
 LARGEST_RAW = 1e20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reading:
     values: tuple[float, ...]
     """Converted and finite, in the order of the channels."""
@@ -40,7 +40,7 @@ class _Converter:
             return f"{self.sensor.field} was {raw:g}, which is no reading"
         return None
 
-    def __call__(self, fields: Mapping[str, float]) -> float:
+    def value(self, fields: Mapping[str, float]) -> float:
         raw, conversion = fields[self.sensor.field], self.sensor.conversion
         if conversion.wrap:
             raw = self._last = raw + conversion.wrap * round((self._last - raw) / conversion.wrap)
@@ -129,7 +129,7 @@ class Reader:
             if fault := converter.fault(raw):
                 self.skip(partial(str, fault))
                 return
-        values = tuple(channel(raw) for channel in self._channels)
-        time_s = clocks[0](raw) if clocks else None
+        values = tuple([channel.value(raw) for channel in self._channels])
+        time_s = clocks[0].value(raw) if clocks else None
         self.readings += 1
         self._events.append(Reading(values, time_s, raw))

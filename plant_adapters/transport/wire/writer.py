@@ -27,7 +27,7 @@ class Writer:
             values |= actuator.fields(raw)
             applied.append(actuator.effort(raw))
         self.applied = tuple(applied)
-        packets = tuple(Packet(encoder.encode(values), topic) for topic, encoder in form.encoders)
+        packets = tuple([Packet(coder.encode(values), topic) for topic, coder in form.encoders])
         was_stopped, self._is_stopped = self._is_stopped, False
         return form.arm + packets if was_stopped else packets
 
