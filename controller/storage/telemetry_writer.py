@@ -87,7 +87,8 @@ class Writer:
             self._close()
             self._period = period
             self._retention.apply()
-        self._folder.mkdir(parents=True, exist_ok=True)
+        if self._segment is None:
+            self._folder.mkdir(parents=True, exist_ok=True)
         check_room_for_telemetry(self._folder)
         if self._segment is None:
             number = max(self._number, period) + 1

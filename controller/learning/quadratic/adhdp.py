@@ -188,8 +188,11 @@ class Adhdp(Stateful):
             tuning=tuning,
             slowness=spec.period_s / self._tick_s,
         )
-        affordable = round(tuning.sweep_work / len(self._observer.step) ** 2)
-        self._most_sweeps = min(tuning.most_sweeps, max(1, affordable))
+        affordable = min(
+            tuning.sweep_work / len(self._observer.step) ** 2,
+            tuning.sweeps_per_second * spec.period_s,
+        )
+        self._most_sweeps = min(tuning.most_sweeps, max(1, round(affordable)))
         self._take_cost(settings, self._goals)
 
     def _take_cost(self, settings: AdhdpSettings, goals: Collection[str]) -> None:
@@ -248,13 +251,10 @@ class Adhdp(Stateful):
                 break
 
     def _usual_sweeps(self) -> int:
-        """A trusted fit changes slowly, so the critic keeps up with it in fewer."""
-        is_steady = self._fit.leader.is_trusted and not self._spec.reports_cost
-        return (
-            min(self._most_sweeps, self._tuning.sweeps_once_trusted)
-            if is_steady
-            else self._most_sweeps
-        )
+        """The longer a fit has learned, the more slowly it changes, and the fewer keep up."""
+        tuning = self._tuning
+        halvings = int(self._fit.leader.unshaken_s / tuning.sweep_halving_s)
+        return min(self._most_sweeps, max(tuning.most_sweeps >> halvings, tuning.fewest_sweeps))
 
     def _sweep(self) -> None:
         fit, floor = self._fit.leader, self._tuning.smallest_curvature * self._critic_scale

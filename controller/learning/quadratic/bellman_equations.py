@@ -49,7 +49,7 @@ class BellmanEquations(Equations):
     def add(self, step: Vector, next_state: Vector) -> Vector:
         self._latest = self._bands.add(step, next_state)
         rows = self._smooth(self._rows(self._latest, *self._pairs))
-        judged: Vector = rows[0] * self._shrink(self._latest[0]) ** (2 * self._shrink_power)
+        judged: Vector = rows[0] * float(self._shrink(self._latest[0])) ** (2 * self._shrink_power)
         return judged
 
     def admit(self) -> Matrix:
@@ -132,8 +132,8 @@ class LifelongPairs(RecallingEquations):
 
     def __init__(self, observer: StateObserver, period_s: float, tuning: Tuning) -> None:
         super().__init__(observer, period_s, tuning)
-        self._period_s, self._remembered = period_s, self._step_size
-        self._prior = np.diag(tuning.model_ridge_s * self._ridge_shares / period_s)
+        self._stride_s, self._remembered = period_s * self.shortest_stride, self._step_size
+        self._prior = np.diag(tuning.model_ridge_s * self._ridge_shares / self._stride_s)
         steps = np.sqrt(self._prior)
         self._memory[: self._step_size] = np.hstack((steps, steps @ self._coast.T))
 
@@ -158,7 +158,7 @@ class LifelongPairs(RecallingEquations):
             if slot < len(self._memory):
                 self._memory[slot] = band
             self._remembered += 1
-        return math.sqrt(2 * self._period_s * self._remembered / self._recalls)
+        return math.sqrt(2 * self._stride_s * self._remembered / self._recalls)
 
 
 def _lifted(matrix: Matrix, floor: float) -> Matrix:

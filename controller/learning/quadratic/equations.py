@@ -31,6 +31,8 @@ class Equations(Stateful, abc.ABC):
         self._bands = Bands(self._step_size + observer.size, period_s, tuning)
         self._smoothing = share_per_tick(tuning.row_smoothing_s, period_s)
         self.tuning = tuning
+        self.shortest_stride = max(1, int(tuning.shortest_stride_s / period_s))
+        """Each step that is admitted stands for at least this many."""
         self._per_large_square = np.zeros(self._step_size + observer.size)
         self._per_large_square[: self._step_size] = tuning.large_step**-2
         self._ridge_shares = _ridge_shares(observer, tuning)

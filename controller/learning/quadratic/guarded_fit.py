@@ -91,8 +91,7 @@ class GuardedFit[FitT: RunningFit](Stateful):
         step, state = self.operating_point.subtract(self._observer.step, self._observer.state)
         for fit in fits:
             fit.examine(step, state, cost)
-        # On the way to a goal the fit is beyond its data, so a surprise is no sign of a change.
-        is_upset = self.leader.is_surprised and not self.operating_point.is_moving
+        is_upset = self.leader.is_surprised and self._can_show_change()
         self._surprises = self._surprises + 1 if is_upset else 0
         if self._probation_s > 0:
             exploration = self._weigh_evidence()
@@ -110,13 +109,17 @@ class GuardedFit[FitT: RunningFit](Stateful):
             self._start_candidate()
         return exploration
 
+    def _can_show_change(self) -> bool:
+        """On the way to a goal the fit is beyond its data, and a repeated reading may be stuck."""
+        return not (self.operating_point.is_moving or self.screen.repeats)
+
     def _weigh_evidence(self) -> float:
         proven, candidate = self._proven, self._candidate
         if not candidate.has_answer:
             return 0.0
         ratio = (proven.squared_error + TINY) / (candidate.squared_error + TINY)
         # A new fit follows the last few steps closely, which proves nothing against a sound one.
-        is_fair = (proven.is_surprised or proven.is_young) and not self.operating_point.is_moving
+        is_fair = (proven.is_surprised or proven.is_young) and self._can_show_change()
         largest = TUNING.clearest_ratio if is_fair or self.candidate_leads else 1.0
         gain_s = self._period_s * math.log(
             min(max(ratio, 1 / TUNING.clearest_ratio), largest) / TUNING.better_ratio

@@ -45,6 +45,11 @@ class JumpScreen(Stateful):
             LONGEST_BURST_STEPS, round(TUNING.longest_burst_s / spec.period_s)
         )
         self._widening = WIDENING_OVER_LONGEST_BURST ** (1 / self._longest_burst)
+        # A repeated reading may be stuck. But a coarse position often repeats as it moves, and a
+        # fit of only the steps that change it would take the plant to be far quicker than it is.
+        self._most_repeats = round(TUNING.longest_repeat_s / spec.period_s) * spec.positions_only
+        self.repeats = self._plausible_repeats = 0
+        """How many samples in a row have been the same as the one before."""
         self.is_sound = True
         """Of the last step."""
         self.gap_steps = 0
@@ -59,17 +64,21 @@ class JumpScreen(Stateful):
         # A burst may have ended the last trial, and not be over.
         self.blind_steps = int(is_outlier or self.blind_steps > 0)
         self.gap_steps = self.blind_steps * max(1, min(self.gap_steps, SPIKE_STEPS + 1))
-        self._smooth_steps = 0
+        self._smooth_steps = self.repeats = 0
 
     def examine(self, before: Vector, after: Vector, sample: Sample) -> None:
         reach = (1 + sample.missed) * max(1.0, math.hypot(*sample.applied.tolist()) / LARGE_ACTION)
-        self._squares = np.square((after - before) / reach)
+        jumps = after - before
+        self._squares = jumps * jumps if reach == 1 else (jumps / reach) ** 2
         total = sum(self._squares.tolist())
         if not total:
-            self.is_sound = False  # A repeated reading shows nothing, and may be stuck.
+            self.repeats += 1
+            self.is_sound = self.repeats <= self._plausible_repeats and not self.gap_steps
             if self.blind_steps:
                 self.blind_steps = (self.blind_steps + 1) % self._longest_burst
             return
+        if self.repeats:
+            self._end_repeats()
         is_small = total <= TUNING.smallest_outlier**2
         is_smooth = is_small or bool((self._squares <= self._bounds()).all())
         self._smooth_steps = self._smooth_steps + 1 if is_smooth else 0
@@ -97,6 +106,13 @@ class JumpScreen(Stateful):
     def _is_amid_burst(self) -> bool:
         """One step in many is then smooth by chance, so it takes several to end it."""
         return self.gap_steps - self._smooth_steps > SPIKE_STEPS > self._smooth_steps
+
+    def _end_repeats(self) -> None:
+        """It was not stuck after all, so next time it may hold for twice as long."""
+        if not self.gap_steps:
+            longest = max(self._plausible_repeats, 2 * self.repeats)
+            self._plausible_repeats = min(longest, self._most_repeats)
+        self.repeats = 0
 
     def _bounds(self) -> Vector:
         """The square of each channel's largest plausible jump."""

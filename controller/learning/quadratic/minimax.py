@@ -92,6 +92,9 @@ class Minimax(Adhdp):
     def _utility(self, step: Vector, next_state: Vector) -> float:
         return self._cost
 
+    def _usual_sweeps(self) -> int:
+        return self._most_sweeps
+
     def _sweep(self) -> None:
         fit = self._fit.leader
         critic = self._evaluate_policy(fit.back_up, fit.step_cost)

@@ -133,7 +133,11 @@ class RunningFit(Stateful):
 
     def _stride(self) -> int:
         """Smoothed steps are much like their neighbours, so one can stand for a few."""
-        return self._equations.tuning.stride if self.is_trusted and self.is_young else 1
+        tuning, shortest = self._equations.tuning, self._equations.shortest_stride
+        if not (self.is_trusted and self.is_young):
+            return shortest
+        stride_s = min(tuning.stride_share * self.experience_s, tuning.longest_stride_s)
+        return max(shortest, round(stride_s / self._period_s))
 
     def _include(self, steps: int) -> None:
         self._regression.include(self._equations.admit(), steps)

@@ -16,8 +16,10 @@ class Tuning(NamedTuple):
     risky_cost: float = 0.03  # Exploration is halved where the state costs this much a second.
     retuning_horizon_s: float = 6.0  # New weights get sweeps that look this far ahead.
     most_sweeps: int = 8
-    sweeps_once_trusted: int = 1
+    sweep_halving_s: float = 1.0  # Of learning, since the fit was new or put in doubt.
+    fewest_sweeps: int = 1
     sweep_work: float = 1200.0  # A tick has at most this many sweeps times inputs squared.
+    sweeps_per_second: float = 2000.0  # And at most this many, so that a short tick has time.
     jerk_weight: float = 0.1
     past_action_weight: float = 0.02
     exploration_fade_s: float = 4.0
@@ -47,7 +49,9 @@ class Tuning(NamedTuple):
     remembered_bands: int = 510
     recalls_per_band: int = 8
     recall_weight: float = 1.2
-    stride: int = 3  # A young fit that is trusted takes in one step of this many.
+    shortest_stride_s: float = 0.005  # One step stands for all those of this long.
+    stride_share: float = 0.012  # Or, if a young fit is trusted, of this share of its experience,
+    longest_stride_s: float = 0.12  # up to this.
     young_s: float = 20.0  # An older fit admits only steps of high leverage.
     settling_s: float = 1.0  # A fit's first errors are left out of its usual error.
     trusted_after_s: float = 4.0
@@ -68,6 +72,7 @@ class Tuning(NamedTuple):
     smallest_outlier: float = 0.35
     first_usual_jump: float = 0.22
     longest_burst_s: float = 2.0
+    longest_repeat_s: float = 0.5  # With positions only. A reading held longer may be stuck.
     # A plant that reports its cost. Nothing can fall, so accuracy counts for more than speed.
     game_ridge_s: float = 1e-22
     game_surprising_ratio: float = 30.0
@@ -87,8 +92,8 @@ POSITIONS_ONLY = TUNING._replace(
     exploration_fade_s=6.0,
     exploration_hold_s=0.06,
     young_s=60.0,
-    stride=1,
-    sweeps_once_trusted=2,
+    stride_share=0.0,
+    fewest_sweeps=2,
     longest_tick_s=0.02,
     filter_ticks=(5.0, 7.0, 6.0),
     # More smoothing would hide the noise from the fit, which must learn how to filter it.

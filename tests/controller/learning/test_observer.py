@@ -15,6 +15,7 @@ from plant_adapters.events import listening
 from plant_adapters.protocol import Phase, Sample
 from tests.benchmarks.positions_only import Case, frozen_cost, learn, lqg_cost
 from tests.in_process import armed_loop, run
+from tests.position_plants import PositionPlant
 
 POSITIONS = replace(BALANCING, channels=BALANCING.channels[:2], positions_only=True)
 
@@ -65,6 +66,28 @@ def test_the_frozen_cost_is_near_that_of_an_lqg_with_the_true_model(kind, name):
     loop = learn(Case(name), kind, seed=0, ticks=800)
     assert loop.progress.falls <= 1
     assert 1 < frozen_cost(Case(name), loop.learner, 3) / lqg_cost(Case(name), 3) < 1.5
+
+
+def test_a_coarse_sensor_that_mostly_repeats_itself_is_learned_from(monkeypatch):
+    def counted(plant):
+        return np.round(plant.state[:1] / plant.scales * 50) / 50 * plant.scales
+
+    monkeypatch.setattr(PositionPlant, "_reading", counted)
+    case = Case("Hover", oversampling=3)
+    learner = learn(case, "hdp", seed=2, ticks=300).learner
+    assert frozen_cost(case, learner, 1) / lqg_cost(case, 1) < 5
+
+
+def test_a_fine_sensor_that_sticks_teaches_nothing():
+    loop, kinds = learn(Case("Oven"), "hdp", seed=0, ticks=400), []
+    learner, stuck = loop.learner, loop.learner.last_step()[1][:1] * loop.plant.spec.scales
+    gains = learner.actor
+    with listening(lambda event: kinds.append(event.kind)):
+        for _ in range(200):
+            learner.observe(sample_of(stuck, 1.0))
+            learner.learn()
+    assert not kinds
+    np.testing.assert_allclose(learner.actor, gains, atol=0.1 * abs(gains).max())
 
 
 def oversampling_after(time_scale, moved_per_tick):
