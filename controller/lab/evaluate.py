@@ -75,7 +75,8 @@ def score_one_start(
     loop.arm()
 
     def is_over() -> bool:
-        has_ended = progress.trials > 0 and progress.running_trial is None
+        # After a fall, a learner that swings up is in its next trial at once.
+        has_ended = progress.falls > 0 or (progress.trials > 0 and not progress.running_trial)
         has_lasted = progress.longest_trial_s >= seconds - TIME_TOLERANCE_S
         return has_ended or has_lasted or loop.supervisor.fault is not None
 

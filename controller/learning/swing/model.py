@@ -26,8 +26,8 @@ from plant_adapters.protocol import Vector
 
 # Slopes are taken over these distances, so that dry friction counts as it does on average.
 POSITION_NUDGE, WIDE_NUDGE = 0.05, 0.2
-# The driven sum, its divisor, the carried pole's sum without a, and a's coefficient in that.
-SUMS = DRIVEN, DIVISOR, CARRIED, LEVER = range(4)
+# The coefficient of a in a carried pole's sum, and the rest of it; the driven sum, and its divisor.
+SUMS = LEVER, CARRIED, DRIVEN, DIVISOR = range(4)
 ONE, SPEED, ACCELERATION = map(MOTIONS.index, ("1", "v", "a"))
 
 
@@ -103,18 +103,17 @@ class Accelerator(Factors):
         self._flat_terms = self._terms.reshape(-1, count)
         self._sums: Columns = np.empty((len(SUMS), count), dtype)
         self._each_sum = tuple(self._sums)
-        # They take the place of two sums, with the pole's first.
-        self._accelerations = self._sums[-size:]
+        self._accelerations = self._sums[DIVISOR - size : DIVISOR]  # In place of their sums.
 
     def accelerate(self, table: Columns) -> Columns:
         """The result holds until the next call."""
         self.expand()
         table.reshape(-1, len(MOTIONS)).dot(self.motion, self._flat_terms)
         np.einsum("isk,sk->ik", self._terms, self.shape, out=self._sums)
-        driven, divisor, carried, lever = self._each_sum
-        np.divide(driven, divisor, out=self.acceleration)
-        np.add(carried, np.multiply(lever, self.acceleration, out=lever), out=carried)
-        lever[...] = self.acceleration
+        lever, carried, driven, divisor = self._each_sum
+        driven /= divisor
+        lever *= driven
+        carried += lever
         return self._accelerations
 
 

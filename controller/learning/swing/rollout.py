@@ -41,10 +41,11 @@ class Rollout:
 
         trace[0], trace[:, -1], middle.acceleration[:] = 0, 0, 0
         trace[0, : 2 * n], trace[:-1, -2] = start[:, None], plans
-        points, effort = middle.points, middle.effort
+        points, effort, last_acceleration = middle.points, middle.effort, middle.acceleration
         for now, accelerations, capped, after in self._steps:
             points[...] = to_middle.dot(now)
             np.minimum(np.maximum(effort, lowest, out=effort), highest, out=effort)
             accelerations[...], capped[...] = middle.accelerate(table), effort
+            last_acceleration[...] = accelerations[-1]
             to_next.dot(now, after)
         return trace[1:, : 2 * n], trace[:-1, -1]
