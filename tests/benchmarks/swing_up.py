@@ -23,8 +23,8 @@ from tests.benchmarks.random_rigs import random_rig
 from tests.command import adhdp, query
 
 FIRST_SEED = 50_000  # No tuning has used these.
-# Of the arm and of the pole, as published. The last pair takes 15 V: at 10 V no plan that a search
-# found lifts that pole much past level.
+# Of the arm and of the pole, as published. The last pair takes 12 V: a search over full efforts
+# either way lifted that pole to 81° from hanging at 6 V, and to 146° at 10 V.
 DAMPINGS = [(5e-6, 1e-6, 6), (4e-4, 3e-6, 6), (2.7e-4, 5e-5, 6), (1.5e-3, 5e-4, 12)]
 AT_REST = "plant.reset=instant"  # Or the pole would still be swinging from the calibration.
 HEAVY = {"cart_mass_kg": 0.5, "pole_mass_kg": 0.5, "pole_half_length_m": 0.3, "half_track_m": 1.0}

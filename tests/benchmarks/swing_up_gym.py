@@ -1,15 +1,18 @@
 """hdp-swing on dm_control's cartpole-swingup and Gymnasium's Pendulum-v1, with SAC beside it.
 
-It is never shown the reward. These need their own environment:
+It is never shown the reward. These need their own environment, in which dm-control's labmaze is
+left out, as it has no wheel and the suite does not use it:
 
-    python -m venv /tmp/peers
-    /tmp/peers/bin/pip install dm-control stable-baselines3 -e ".[gymnasium]"
-    /tmp/peers/bin/python -m tests.benchmarks.swing_up_gym [--seeds N] [--peer-episodes N]
+    python -m venv peers
+    peers/bin/pip install --no-deps dm-control
+    peers/bin/pip install absl-py dm-env dm-tree lxml stable-baselines3 -e ".[gymnasium]"
+    peers/bin/python -m tests.benchmarks.swing_up_gym [--seeds N] [--peer-cpu-minutes N]
 """
 
 import argparse
 import os
 import tempfile
+import time
 
 import gymnasium
 import numpy as np
@@ -64,14 +67,17 @@ def learn(env, plant, seed, episode_s):
     return list(env.return_queue)[:EPISODES], up_s
 
 
-def peer(seed, episodes):
+def peer(seed, cpu_minutes):
+    """Prints each episode's return as it ends."""
     import torch
     from stable_baselines3 import SAC
 
     torch.set_num_threads(1)
     env = gymnasium.wrappers.RecordEpisodeStatistics(CartPoleSwingUp(seed))
-    SAC("MlpPolicy", env, seed=seed).learn(1000 * episodes)
-    return list(env.return_queue)
+    agent, end_s = SAC("MlpPolicy", env, seed=seed), time.process_time() + 60 * cpu_minutes
+    while time.process_time() < end_s:
+        agent.learn(1000, reset_num_timesteps=False)
+        print(f"SAC after {agent.num_timesteps} steps: {env.return_queue[-1]:.0f}", flush=True)
 
 
 def row(name, values):
@@ -84,7 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--peer-episodes", type=int, default=10)
+    parser.add_argument("--peer-cpu-minutes", type=float, default=4)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     rows = []
@@ -95,8 +101,8 @@ def main():
         returns, up_s = zip(*runs, strict=True)
         rows += [row(f"{name}, return", returns), row(f"{name}, seconds to the top", up_s)]
     print(as_text(rows), flush=True)
-    if arguments.peer_episodes:
-        print("SAC's returns:", np.round(peer(seeds[0], arguments.peer_episodes)))
+    if arguments.peer_cpu_minutes:
+        peer(seeds[0], arguments.peer_cpu_minutes)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ COSTLY_LEAN_RAD = 0.7
 # A young model may offer no way to balance, and then the critic would grow without end.
 FIRST_VALUE, LARGEST_VALUE = 100.0, 1e5
 LARGEST_TILT_RAD = 0.1
+# Where a tilt or an effort would cancel a drift, the effort does.
+REST_RIDGE = np.diag([1e-3, 1e-6])
 SLOWEST_OMEGA, FASTEST_OMEGA = 0.25, 4.0
 
 
@@ -25,6 +27,7 @@ class Critic(Stateful):
 
     def __init__(self, size: int, tick: float, largest_effort: float) -> None:
         self._size, self._tick, self._largest_effort = size, tick, largest_effort
+        self._top, self._bottom = np.outer([0, math.pi], np.eye(2 * size)[0])
         self.value: Matrix = FIRST_VALUE * np.eye(2 * size)
         self.gains: Vector = np.zeros(2 * size)
         self.utility: Vector = np.ones(2 * size + 1)
@@ -49,27 +52,22 @@ class Critic(Stateful):
 
     def back_up(self, model: Model) -> None:
         n = self._size
-        self.hanging = model.slopes(math.pi * np.eye(2 * n)[0])[0]
+        self.hanging = model.slopes(self._bottom)[0]
         stiffness = model.lever(-1.0) * self.hanging[-1, 0] - self.hanging[n, 0]
         self.omega = math.sqrt(min(max(stiffness, SLOWEST_OMEGA**2), FASTEST_OMEGA**2))
-        self.slopes, rates = model.slopes(np.zeros(2 * n))
-        self.drift, levers = rates[n:], self.slopes[n:, [0, -1]]
-        # Where a tilt or an effort would do, the effort does.
-        normal = levers.T.dot(levers) + np.diag([1e-3, 1e-6])
-        self.to_rest = -np.asarray(np.linalg.solve(normal, levers.T))
+        self.slopes, rates = model.slopes(self._top)
+        self.drift, levers = rates[n:], self.slopes[n:, :: 2 * n]
+        self.to_rest = -np.linalg.inv(levers.T.dot(levers) + REST_RIDGE).dot(levers.T)
 
-        lean = self.slopes[n, -1] / self.omega**2
+        lean = self.slopes.item(n, -1) / self.omega**2
         on_effort = (COSTLY_EFFORT * self._largest_effort) ** -2 + (lean / COSTLY_LEAN_RAD) ** 2
         on_positions = [COSTLY_ANGLE_RAD**-2, COSTLY_POSITION**-2][:n]
         self.utility = np.array([*on_positions, *[0] * n, on_effort]) * self.omega * self._tick
 
-        step, utility, value = (
-            transition(self.slopes, self._tick),
-            np.diag(self.utility),
-            self.value,
-        )
+        step, value = transition(self.slopes, self._tick), self.value
+        back, utility = step.T, np.diag(self.utility)
         for _ in range(SWEEPS):
-            q = utility + step.T.dot(value).dot(step)
-            self.gains = q[-1, :-1] / -q[-1, -1]
+            q = utility + back.dot(value).dot(step)
+            self.gains = q[-1, :-1] / -q.item(-1)
             value = q[:-1, :-1] + q[:-1, -1:] * self.gains
-        self.value = (value + value.T) / 2 * min(1.0, LARGEST_VALUE / value.trace())
+        self.value = (value + value.T) * (min(1.0, LARGEST_VALUE / value.trace()) / 2)

@@ -99,7 +99,7 @@ class HdpSwing(Stateful):
         is_caught = value < (DROP_VALUE if was_balancing else CATCH_VALUE)
         self.is_balancing = is_caught and not self.is_nearing_limit
         if self.is_balancing:
-            utility = critic.utility.dot(np.append(offset, critic.gains.dot(offset)) ** 2)
+            utility = critic.utility.dot(np.concatenate((offset, [critic.gains.dot(offset)])) ** 2)
             self._costs[0] = utility, value
             return np.array([rest_effort + critic.gains.dot(state - rest)])
         if was_balancing:

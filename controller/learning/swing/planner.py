@@ -40,7 +40,10 @@ class Planner(Stateful):
     def __init__(self, coordinates: Coordinates, rng: np.random.Generator) -> None:
         self._coordinates, self._rollout = coordinates, Rollout(coordinates.size, STEPS, PLANS)
         knots = np.linspace(0, STEPS - 1, KNOTS)
-        self._smooth = np.array([np.interp(range(STEPS), knots, row) for row in np.eye(KNOTS)]).T
+        self._steps = np.arange(STEPS, dtype=np.float32)
+        self._smooth = np.array([np.interp(self._steps, knots, k) for k in np.eye(KNOTS)], "f4").T
+        self._wave_rates, self._wave_sizes = WAVES.astype(np.float32).repeat(PHASES, 0).T
+        self._phases = np.arange(len(WAVES) * PHASES, dtype=np.float32) * (math.tau / PHASES)
         # Drawn once and used in turn, so that a frozen learner always does the same.
         count = PLANS - len(WAVES) * PHASES
         sizes = np.append(0, np.geomspace(SMALLEST_CHANGE, LARGEST_CHANGE, count - 1))
@@ -65,24 +68,23 @@ class Planner(Stateful):
             )
             spent, costs = self._costs(model, critic, states, efforts / cap, target, step)
 
-        best = np.argsort(costs)[:BEST_PLANS]
+        best = costs.argsort()[:BEST_PLANS]
         gaps = costs[best] - costs[best[0]]
         shares = np.exp(-2 * gaps / (gaps[-1] + 1e-6), dtype=float)
         shares /= shares.sum()
-        steps = np.arange(STEPS)
-        self._plan = np.interp(steps + tick / step, steps, plans[:, best].dot(shares))
+        plan = plans.take(best, 1).dot(shares)
+        self._plan = np.interp(self._steps + tick / step, self._steps, plan)
         self._ticks += 1
         utility = float(np.fmin(spent[0, best[0]], RUNAWAY_COST)) * tick / step
         return float(efforts[0, best].dot(shares)), utility, float(costs[best[0]])
 
     def _candidates(self, step_rad: float, cap: float) -> Columns:
         changes = self._smooth.dot(self._changes[self._ticks % SETS_OF_CHANGES])
-        rates, sizes = WAVES.repeat(PHASES, 0).T
-        phases = np.arange(len(rates)) * (math.tau / PHASES) + self._ticks
-        waves = sizes * np.sin(np.outer(np.arange(STEPS) * step_rad, rates) + phases)
-        plans = np.hstack((self._plan[:, None] + cap * changes, cap * waves))
-        plans[:, -len(rates) - 1] = 0
-        return np.asarray(plans.clip(-OVERDRIVE * cap, OVERDRIVE * cap), np.float32)
+        turned = self._steps[:, None] * step_rad * self._wave_rates + self._ticks % math.tau
+        waves = self._wave_sizes * np.sin(turned + self._phases)
+        shares = np.concatenate((self._plan.astype(np.float32)[:, None] / cap + changes, waves), 1)
+        shares[:, -len(self._phases) - 1] = 0
+        return np.asarray(np.minimum(np.maximum(shares, -OVERDRIVE), OVERDRIVE) * cap)
 
     def _costs(
         self,
@@ -105,11 +107,13 @@ class Planner(Stateful):
             running += POSITION_COST * position**2 + WALL_COST * past_wall**2
         # The energy is measured by the speed at the bottom, so that a small swing counts for much.
         energy_gap = abs(np.sqrt((spin / omega) ** 2 + 2 * (cos + 1)) - 2)
-        spent = np.cumsum((running + ENERGY_COST * energy_gap) * (step * omega), 0)
+        spent = ((running + ENERGY_COST * energy_gap) * (step * omega)).cumsum(0)
 
         offsets = states - target[:, None].astype(np.float32)
         offsets[:, 0] -= math.tau * np.rint(offsets[:, 0] / math.tau)
-        caught = spent + ((critic.value.astype(np.float32) @ offsets) * offsets).sum(1)
+        caught = spent + np.einsum(
+            "tik,tik->tk", critic.value.astype(np.float32) @ offsets, offsets
+        )
         uncaught = spent[-1] + UNCAUGHT_COST + FINAL_ENERGY_COST * energy_gap[-1]
         return spent, np.fmin(np.fmin(np.fmin.reduce(caught), uncaught), RUNAWAY_COST)
 

@@ -15,6 +15,11 @@ class Rollout:
         # For each step: the state at its start, the last accelerations, its plan, and its effort.
         # The accelerations are overwritten with its own, which lead on to the next state.
         self._trace = trace = np.zeros((steps + 1, 3 * size + 2, count), np.float32)
+        # From one of those to the state and the accelerations, to their rates, and to the rates'.
+        self._same, self._rate, self._second_rate = (
+            np.eye(3 * size, 3 * size + 2, order * size, np.float32) for order in range(3)
+        )
+        self._rate[:, -2:] = self._second_rate[:, -2:] = 0
         self._steps = [
             (now, now[2 * size : -2], now[-1], after[: 3 * size]) for now, after in pairwise(trace)
         ]
@@ -28,16 +33,11 @@ class Rollout:
         the next call.
         """
         n, trace, middle = self._size, self._trace, self._middle
-        same, rate = (np.eye(3 * n, 3 * n + 2, k, np.float32) for k in (0, n))
-        rate[2 * n :] = 0
-        to_middle = (same + step / 2 * rate)[: 2 * n + 1]
-        to_middle[-1] = [*gains, *[0] * n, 1, 0]
-        to_next = same + step * rate
-        to_next[:n] += step**2 / 2 * rate[n : 2 * n]
-        table, lowest, highest = (
-            model.table_for_steps(step),
-            *np.full((2, plans.shape[1]), [[-cap], [cap]], np.float32),
-        )
+        to_middle = (self._same + step / 2 * self._rate)[: 2 * n + 1]
+        to_middle[-1] = [*gains.tolist(), *[0] * n, 1, 0]
+        to_next = self._same + step * self._rate + step**2 / 2 * self._second_rate
+        table = model.table_for_steps(step)
+        lowest, highest = np.array(-cap, np.float32), np.array(cap, np.float32)
 
         trace[0], trace[:, -1], middle.acceleration[:] = 0, 0, 0
         trace[0, : 2 * n], trace[:-1, -2] = start[:, None], plans

@@ -44,7 +44,6 @@ class Tracker(Stateful):
 
     def __init__(self, coordinates: Coordinates, past_ticks: int, period_s: float) -> None:
         self._coordinates, self._past_ticks = coordinates, past_ticks
-        self._ages = np.arange(past_ticks, dtype=float)
         tick, each = coordinates.tick, np.eye(coordinates.size)
         self._by_acceleration = np.vstack((each * tick**2 / 2, each * tick))
         self.gauge = ErrorGauge(coordinates.size, period_s)
@@ -85,15 +84,17 @@ class Tracker(Stateful):
         self.state[:n] = positions - surprise
         spread = self._covariance.diagonal()[:n] + self.sensor_variance()
         is_wild = surprise**2 > np.maximum(SPIKE_SIZE**2, SPIKE_DEVIATIONS**2 * spread)
-        if was_sound and (is_wild & (abs(self.changes[0] - self.changes[1]) > SPIKE_SIZE)).any():
-            self.sound_samples = 0
-            return
-        if is_wild.any():  # Then it is the estimate that is wrong.
+        if any(is_wild.tolist()):
+            is_sudden = abs(self.changes[0] - self.changes[1]) > SPIKE_SIZE
+            if was_sound and (is_wild & is_sudden).any():
+                self.sound_samples = 0
+                return
+            # Then it is the estimate that is wrong.
             self._covariance += np.diag(np.repeat([SPIKE_SIZE**2, FIRST_SPEED_DOUBT**2, 0.0], n))
         gain, self._covariance = self.correction(self._covariance)
         change = gain.dot(surprise)
         self.state, self.bias = self.state + change[:-n], self.bias + change[-n:]
-        self.state[n:] = self.state[n:].clip(-FASTEST_SPEED, FASTEST_SPEED)
+        self.state[n:] = np.minimum(np.maximum(self.state[n:], -FASTEST_SPEED), FASTEST_SPEED)
 
     def ahead(self, model: Model) -> Vector:
         """The state at the moment when a command sent now will begin to act."""
@@ -124,7 +125,7 @@ class Tracker(Stateful):
         """The Kalman gain, and the covariance after a sample."""
         n = self._coordinates.size
         spread = covariance[:n, :n] + np.diag(self.sensor_variance())
-        gain = np.asarray(np.linalg.solve(spread, covariance[:n]).T)
+        gain = covariance[:, :n].dot(np.linalg.inv(spread))
         left = covariance - gain.dot(covariance[:n])
         return gain, (left + left.T) / 2
 
@@ -132,7 +133,9 @@ class Tracker(Stateful):
         return self.gauge.sensor_variance * self._coordinates.tick**4 + LEAST_NOISE**2
 
     def _effort_before(self, age_ticks: float) -> float:
-        return float(np.interp(age_ticks, self._ages, self.efforts))
+        whole, part = divmod(age_ticks, 1)
+        newer, older = self.efforts.item(int(whole)), self.efforts.item(int(whole) + 1)
+        return float(newer + part * (older - newer))
 
     def _predict(self, model: Model) -> None:
         tick, n, state = self._coordinates.tick, model.size, self.state

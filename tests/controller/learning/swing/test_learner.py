@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 from controller.learning.conformance import LearnerConformance
+from controller.learning.swing.features import BASE as BASE_FEATURES
+from controller.learning.swing.features import MOTIONS, POLE_ON_BASE, SHAPES
 from controller.learning.swing.learner import HdpSwing, SwingSettings
+from controller.learning.swing.model import Model
 from controller.learning.swing.reset import LearnedReset
+from controller.learning.swing.rollout import Rollout
 from plant_adapters.conformance import PlantConformance
 from plant_adapters.errors import InputError
 from plant_adapters.protocol import Action, Channel, Phase, PlantContext, PlantSpec
@@ -96,6 +100,36 @@ async def test_a_learner_resumed_in_mid_swing_does_the_very_same():
             learner.learn()
     assert first.is_balancing
     assert all(np.array_equal(part, second.snapshot()[k]) for k, part in first.snapshot().items())
+
+
+async def test_good_weights_work_again_after_bad_ones(taught):
+    good = taught.snapshot()
+    taught.restore(good | {"fit.driven.weights": good["fit.driven.weights"] * np.nan})
+    with np.errstate(all="ignore"):
+        await play(rotary(), taught, 0.02, learns=False)
+        taught.observe(await first_sample(rotary()))
+    taught.restore(good)
+    _, angle, _ = await play(rotary(), taught, 2, learns=False)
+    assert abs(angle[-25:]).max() < 0.1
+
+
+@pytest.mark.parametrize("drag", [0.0, 1.0, 8.0])
+def test_plans_follow_the_model_even_under_much_drag(drag):
+    def of(features, **terms):
+        named = (name.replace("one", "1").split("_") for name in terms)
+        return sum(
+            size * ((features.motions == MOTIONS.index(m)) & (features.shapes == SHAPES.index(s)))
+            for (m, s), size in zip(named, terms.values(), strict=True)
+        )
+
+    model, plan = Model(2), np.sin(np.arange(20) / 4)
+    driven = of(BASE_FEATURES, u_one=0.3 + drag / 2, v_one=-drag)
+    model.adopt(driven, 0.0, of(POLE_ON_BASE, one_sin=1.0, a_cos=-1.0), 0.0)
+    state = np.array([2.5, 0.0, 0.0, 0.0])
+    played, _ = Rollout(2, len(plan), 1).play(model, state, plan[:, None], np.zeros(4), 0.17, 0.8)
+    for effort in plan.clip(-0.8, 0.8).repeat(10):
+        state = model.step(state, effort, 0.017)
+    assert played[-1, :, 0] == pytest.approx(state, abs=0.03)
 
 
 async def test_frozen_it_still_swings_up(taught):

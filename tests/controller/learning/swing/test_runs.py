@@ -35,6 +35,15 @@ def test_a_fall_is_counted_and_it_swings_up_again_with_no_reset(tmp_path):
     assert len(set(result.ticks()["mode"][5:])) == 1
 
 
+def test_eval_ends_a_start_at_its_first_fall(tmp_path, capsys):
+    run(ROTARY, tmp_path, seconds=3)
+    kicks = ", ".join(f"{{at_s = {at_s}, kick = {{theta_dot = 10}}}}" for at_s in (2.5, 5, 7.5))
+    settings = ["plant.preset=rotary", "learner.kind=hdp-swing", f"script=[{kicks}]"]
+    options = [f"--state-dir={tmp_path}", "--starts=1", "--seconds=4", "--seed=0"]
+    main(["eval", *options, *(f"--set={setting}" for setting in settings)])
+    assert "failed after 2.5" in "".join(capsys.readouterr())
+
+
 def test_it_follows_a_goal_and_exports_only_its_actor(tmp_path, capsys):
     result = run(ROTARY | {"goal": {"arm": 0.8}}, tmp_path, seconds=10)
     assert abs(result.ticks()["state_arm"][-100:].mean() - 0.8) < 0.03
