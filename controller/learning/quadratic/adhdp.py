@@ -252,9 +252,11 @@ class Adhdp(Stateful):
 
     def _usual_sweeps(self) -> int:
         """The longer a fit has learned, the more slowly it changes, and the fewer keep up."""
-        tuning = self._tuning
-        halvings = int(self._fit.leader.unshaken_s / tuning.sweep_halving_s)
-        return min(self._most_sweeps, max(tuning.most_sweeps >> halvings, tuning.fewest_sweeps))
+        tuning, fit = self._tuning, self._fit.leader
+        if fit.is_trusted:
+            return min(self._most_sweeps, tuning.sweeps_once_trusted)
+        halvings = int(fit.unshaken_s * tuning.sweep_halvings_per_second)
+        return min(self._most_sweeps, max(1, tuning.most_sweeps >> halvings))
 
     def _sweep(self) -> None:
         fit, floor = self._fit.leader, self._tuning.smallest_curvature * self._critic_scale

@@ -18,7 +18,7 @@ class AdhdpSettings(CostSettings):
     """How far back past actions join the state, to cover delay and lag. Unset: the plant's."""
     sweeps: int | None = Field(None, ge=1, le=100, examples=[8])
     """The most rounds of critic and action updates on one tick. Unset: 8 on a new fit, or fewer
-    with over 12 inputs or above 250 Hz, and half as many each second, down to 1 or 2."""
+    with over 12 inputs or above 250 Hz, and 1 or 2 once the fit is trusted."""
     exploration: ExplorationSettings = ExplorationSettings()
 
     def observer(

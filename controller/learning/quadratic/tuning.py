@@ -16,8 +16,8 @@ class Tuning(NamedTuple):
     risky_cost: float = 0.03  # Exploration is halved where the state costs this much a second.
     retuning_horizon_s: float = 6.0  # New weights get sweeps that look this far ahead.
     most_sweeps: int = 8
-    sweep_halving_s: float = 1.0  # Of learning, since the fit was new or put in doubt.
-    fewest_sweeps: int = 1
+    sweep_halvings_per_second: float = 1.0  # Since the fit was new, or put in doubt.
+    sweeps_once_trusted: int = 1
     sweep_work: float = 1200.0  # A tick has at most this many sweeps times inputs squared.
     sweeps_per_second: float = 2000.0  # And at most this many, so that a short tick has time.
     jerk_weight: float = 0.1
@@ -93,7 +93,8 @@ POSITIONS_ONLY = TUNING._replace(
     exploration_hold_s=0.06,
     young_s=60.0,
     stride_share=0.0,
-    fewest_sweeps=2,
+    sweep_halvings_per_second=0.0,  # With fewer, the critic is slow to get over a poor fit.
+    sweeps_once_trusted=2,
     longest_tick_s=0.02,
     filter_ticks=(5.0, 7.0, 6.0),
     # More smoothing would hide the noise from the fit, which must learn how to filter it.

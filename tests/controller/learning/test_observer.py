@@ -1,6 +1,7 @@
 """Learning from positions alone."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -88,6 +89,20 @@ def test_a_fine_sensor_that_sticks_teaches_nothing():
             learner.learn()
     assert not kinds
     np.testing.assert_allclose(learner.actor, gains, atol=0.1 * abs(gains).max())
+
+
+@pytest.mark.parametrize("overrides", [[], Case("ReactionWheel", oversampling=10).overrides])
+def test_every_tick_updates_the_critic_and_the_actor_however_few_steps_are_admitted(overrides):
+    loop, weights = armed_loop(*overrides), {}
+
+    def has_ended():
+        weights[loop.progress.total_updates] = loop.learner.critic, loop.learner.actor
+        return loop.progress.total_updates >= 600
+
+    run(loop, has_ended)
+    assert loop.learner._fit.leader._stride() > 1
+    for before, after in pairwise(weights.values()):
+        assert not any(map(np.array_equal, before, after, strict=True))
 
 
 def oversampling_after(time_scale, moved_per_tick):
