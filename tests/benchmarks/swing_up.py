@@ -72,7 +72,7 @@ def swing_up(seed, settings):
         # A trial that the plant itself ended is followed by a reset.
         ((resets,),) = query(Path(folder), "SELECT count(*) FROM ticks WHERE trial AND mode = 1")
     result = json.loads(done.stdout)
-    is_cart = "Calibrated" in done.stderr
+    is_cart = "Calibrating" in done.stderr
     result["hit"] = "hit an end stop" in done.stderr if is_cart else resets > 0
     result["up_s"] = result["swing_up_s"] if result["balanced"] else math.inf
     facts = {key: result[key] for key in ("seed", "up_s", "falls", "hit", "fault")}
