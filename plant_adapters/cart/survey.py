@@ -12,6 +12,7 @@ from plant_adapters.cart.events import CalibrationEvent
 from plant_adapters.cart.faults import RigFault, RigFaultError
 from plant_adapters.cart.fitting import Recording, fit_pole, noise_of
 from plant_adapters.cart.link import Board
+from plant_adapters.cart.model import sign
 from plant_adapters.cart.motor_fit import MotorFitter
 from plant_adapters.cart.moves import (
     HALT,
@@ -36,7 +37,7 @@ STIRRING_NUDGES, STIRRED_RAD = 4, 0.005
 VISIBLE_OVER_NOISE, CLEAR_OVER_NOISE = 10, 40
 # Some of these suit the pole's own pace, so that it swings well clear of noise and friction.
 PAUSES_S = (0.15, 0.35, 0.5, 0.05, 0.25, 0.45)
-REPEATS, NOISY_REPEATS = 2, 6
+REPEATS, NOISY_REPEATS, MOST_HOMEWARD_NUDGES = 2, 6, 4
 MEASURING_SHARES = (0.25, 0.5, 0.75, 0.35, 0.6)
 NOISY_M, NOISY_ROUNDS = 0.001, 2
 # A level pole has an energy of −1.
@@ -169,7 +170,10 @@ class Survey:
         # A tilt or a weak direction would walk the cart along the track.
         travel, walked = (moves[0] - moves[1]) / 2, estimator.counts - self._home_counts
         if CALM_COUNTS < abs(travel) < 2 * abs(walked):
-            yield from self._nudge(-math.copysign(size, walked * travel), push_s)
+            for _ in range(MOST_HOMEWARD_NUDGES):  # The way home may be much the weaker one.
+                yield from self._nudge(-math.copysign(size, walked * travel), push_s)
+                if (estimator.counts - self._home_counts) * sign(walked) < abs(travel):
+                    break
         return abs(travel)
 
     def _nudge(self, effort: float, push_s: float) -> Move[float]:

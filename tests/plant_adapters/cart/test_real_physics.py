@@ -35,6 +35,13 @@ def test_a_rig_with_every_trait_is_calibrated_and_balanced(seed):
     assert loop.plant.rig.end_stop_hits == 0
 
 
+def test_the_first_nudges_do_not_walk_a_coasting_cart_down_a_short_tilted_track():
+    preset, traits = random_rig(939, tuple(PRESETS))
+    loop = armed_loop(f"plant.preset={preset}", LQR, *traits, seed=939)
+    run(loop, lambda: loop.plant.resets.estimator.calibration is not None)
+    assert (loop.supervisor.fault, loop.plant.rig.end_stop_hits) == (None, 0)
+
+
 @pytest.mark.parametrize("share", [0.0, 0.1, 0.3])
 @pytest.mark.parametrize(("at_zero", "halted"), [(True, False), (True, True), (False, True)])
 def test_calibration_tells_the_drag_from_how_the_cart_stops(share, at_zero, halted):
