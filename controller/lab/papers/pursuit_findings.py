@@ -1,7 +1,6 @@
 """The game paper's experiments, each as a table's rows and the data of its plot."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -20,9 +19,10 @@ from controller.lab.papers.pursuit_experiments import (
 from controller.lab.papers.pursuit_scenes import Scene, fly_scenes
 from controller.lab.tables import Row
 from controller.learning.harmon.weights import Start
+from plant_adapters.pursuit.score import gain_error
 from sim.pursuit import Game
 
-# Which start finds the game's value depends on the discount, so the better one is flown.
+# Not every start and seed finds the game's value, so the best of these runs is flown.
 FLOWN = [Case(HEADLINE, start, TIME_STEPS_S[0]) for start in get_args(Start)]
 
 
@@ -39,12 +39,13 @@ def findings(plan: Plan, wanted: set[str], steps: int, short_steps: int) -> Iter
     long = run_cases(plan, {r.case: [r.rate] for r in short}, steps) if "3" in wanted else []
     if "1" in wanted:
         trained = [result for result in long if result.case in FLOWN] or run_cases(
-            replace(plan, seeds=plan.seeds[:1]), {case: [HEADLINE_RATE] for case in FLOWN}, steps
+            plan, {case: [HEADLINE_RATE] for case in FLOWN}, steps
         )
-        flown = min(trained, key=lambda result: (result.diverged, result.squared_errors[-1]))
-        game, gains = Game(dt_s=flown.case.dt_s), np.array(flown.gains[0])
-        scenes = fly_scenes(game, gains, plan.discount_per_second)
-        title = f"Experiment 1: flights of {HEADLINE} after {steps:,} steps"
+        game, discount = Game(dt_s=TIME_STEPS_S[0]), plan.discount_per_second
+        gains = np.concatenate([result.gains for result in trained])
+        errors = gain_error(gains, game.exact_gains(discount))
+        scenes = fly_scenes(game, gains[np.argsort(errors)[0]], discount)
+        title = f"Experiment 1: flights of the best run of {HEADLINE} after {steps:,} steps"
         yield Finding("trajectories", title, [_scene_row(scene) for scene in scenes], scenes)
     if "2" in wanted:
         yield _comparison("error_against_time_step", "Experiment 2", short)

@@ -22,8 +22,7 @@ def test_every_experiment_gives_rows_and_a_plot(tmp_path):
     assert len({(row["learner"], row["start"], row["dt_s"]) for row in rows}) == 4 * 2 * 4
     assert all((row["squared_error"] is None) == bool(row["diverged"]) for row in rows)
     assert (result["draw"], result["discount"]) == ("paper", 0.4)
-    assert rows[4]["start"] == "paper"
-    assert rows[4]["squared_error"] != rows[4]["first_squared_error"]
+    assert rows[0]["squared_error"] < rows[0]["first_squared_error"]
 
 
 def test_runs_that_all_diverge_still_make_tables_and_plots(tmp_path):
