@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from controller.lab.papers.random_states import random_steps
+from controller.lab.papers.random_states import Run, random_steps
 from controller.learning.harmon.rules import RULES
 from controller.learning.harmon.weights import Weights
 from plant_adapters.pursuit.spec import pursuit_spec
@@ -9,7 +9,7 @@ from sim.pursuit import Game
 
 GAME = Game(dt_s=0.05)
 SPEC, DISCOUNT, RATE = pursuit_spec(GAME.dt_s), 0.9**GAME.dt_s, 0.001
-(STEP,) = random_steps([GAME], [np.random.default_rng(0)], 1, "centred")
+(STEP,) = random_steps([Run(GAME, 0, "paper", 0.005)], [np.random.default_rng(0)], 1, "centred")
 S, U, COST, NEXT = (part[0, 0] for part in STEP[:4])
 
 
