@@ -108,8 +108,9 @@ async def serve_control(controls: Controls, state_dir: Path) -> AsyncIterator[No
     path = state_dir / SOCKET_NAME
     with socket.socket(socket.AF_UNIX) as listener:
         _bind(listener, path)
+        # asyncio's own clean-up goes by the address, whose handle may be another file's by now.
         server = await asyncio.start_unix_server(
-            controls.answer, sock=listener, limit=LONGEST_REQUEST_BYTES
+            controls.answer, sock=listener, limit=LONGEST_REQUEST_BYTES, cleanup_socket=False
         )
         try:
             yield

@@ -1,4 +1,6 @@
 import asyncio
+from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 
@@ -14,3 +16,17 @@ async def test_a_refusal_that_comes_after_the_wait_is_logged(monkeypatch, caplog
     refusal.set_exception(InputError("That name is taken."))
     await asyncio.sleep(0)
     assert "has failed. That name is taken." in caplog.text
+
+
+async def test_it_starts_though_a_thread_opens_a_file_meanwhile(tmp_path, monkeypatch):
+    bind = control_server._bind
+    with ExitStack() as files:
+
+        def bind_and_open(listener, path):
+            bind(listener, path)
+            files.enter_context((tmp_path / "other").open("w"))
+
+        monkeypatch.setattr(control_server, "_bind", bind_and_open)
+        async with control_server.serve_control(Mock(), tmp_path):
+            assert (tmp_path / "control.sock").is_socket()
+    assert not (tmp_path / "control.sock").exists()
