@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from plant_adapters.transport.event_loop import PreciseLoop
 
+# As the command does, before numpy loads. Idle BLAS threads spin, which triples a fit's CPU time.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 pytest.register_assert_rewrite("plant_adapters.conformance", "controller.learning.conformance")
 
 pytest_plugins = ["tests.host_stalls"]
